@@ -1,0 +1,16 @@
+//! What clients ask for, and the signed statements that pass between them and the parties.
+
+mod approval;
+mod fields;
+mod identity;
+mod item;
+mod name;
+mod receipt;
+mod request;
+
+pub use approval::{Approval, ApprovalError, Fingerprint};
+pub use identity::{Identity, IdentityKey};
+pub use item::{HashFunction, Item, Payload, Target, parse_hex};
+pub use name::{Name, RequestId};
+pub use receipt::{Receipt, ReceiptError, Statement};
+pub use request::{Approvable, CreateKeyRequest, SignRequest};

@@ -1,0 +1,106 @@
+//! The parties' signatures over key details, so that no one party can pass off its own key.
+
+use super::fields::Fields;
+use super::{Identity, IdentityKey, Name};
+use crate::key::KeyInfo;
+
+/// One party's signature over a [`Statement`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub party: Name,
+    pub signature: [u8; 64],
+}
+
+/// "I hold a share of each of these keys, and will not discard it", in answer to `nonce`.
+pub struct Statement<'a> {
+    pub deployment: &'a Name,
+    pub nonce: &'a [u8; 32],
+    pub keys: &'a [KeyInfo],
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReceiptError {
+    #[error("key {0} does not name two different parties")]
+    TooFewParties(Name),
+    #[error("the key names the party {0}, which is not in this config")]
+    UnknownParty(Name),
+    #[error("{0} has not vouched for these key details")]
+    NotVouched(Name),
+}
+
+impl Statement<'_> {
+    pub fn sign(&self, party: &Name, identity: &Identity) -> Receipt {
+        Receipt { party: party.clone(), signature: identity.sign(self.fields().bytes()) }
+    }
+
+    pub fn signed_by(&self, identity: &IdentityKey, receipt: &Receipt) -> bool {
+        identity.signed(self.fields().bytes(), &receipt.signature)
+    }
+
+    /// Passes only if every party of every key signed, by the identities in `pinned`.
+    pub fn check(
+        &self,
+        receipts: &[Receipt],
+        pinned: &[(Name, IdentityKey)],
+    ) -> Result<(), ReceiptError> {
+        let mut vouched: Vec<&Name> = Vec::new();
+        for key in self.keys {
+            if key.parties.len() < 2 || !key.parties.is_sorted_by(|a, b| a < b) {
+                return Err(ReceiptError::TooFewParties(key.name.clone()));
+            }
+            for party in &key.parties {
+                if !vouched.contains(&party) {
+                    self.check_party(party, receipts, pinned)?;
+                    vouched.push(party);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_party(
+        &self,
+        party: &Name,
+        receipts: &[Receipt],
+        pinned: &[(Name, IdentityKey)],
+    ) -> Result<(), ReceiptError> {
+        let Some((_, identity)) = pinned.iter().find(|(name, _)| name == party) else {
+            return Err(ReceiptError::UnknownParty(party.clone()));
+        };
+        match receipts.iter().find(|receipt| receipt.party == *party) {
+            Some(receipt) if self.signed_by(identity, receipt) => Ok(()),
+            _ => Err(ReceiptError::NotVouched(party.clone())),
+        }
+    }
+
+    fn fields(&self) -> Fields {
+        let mut fields = Fields::new("twinsign/receipt/v1");
+        fields.push(self.deployment.as_str()).push(self.nonce).push_text(self.keys.len());
+        for key in self.keys {
+            key.push_to(&mut fields);
+        }
+        fields
+    }
+}
+
+impl KeyInfo {
+    /// Every field in one unambiguous string, for a store to bind a share to.
+    pub fn canonical_bytes(&self) -> Vec<u8> {
+        let mut fields = Fields::new("twinsign/key/v1");
+        self.push_to(&mut fields);
+        fields.bytes().to_vec()
+    }
+
+    fn push_to(&self, fields: &mut Fields) {
+        fields.push(self.id).push(self.name.as_str());
+        for parameter in self.spec.as_strs() {
+            fields.push(parameter);
+        }
+        fields.push_text(self.parties.len());
+        for party in &self.parties {
+            fields.push(party.as_str());
+        }
+        fields.push(self.public_key.0).push(self.chain_code);
+        fields.push(self.origin.as_str()).push(self.state.as_str()).push_text(self.state_version);
+    }
+}

@@ -1,0 +1,140 @@
+//! Non-hardened BIP32 derivation, and the usual ways to write a public key.
+
+use elliptic_curve::{CurveGroup, Group, PrimeField};
+use hmac::{Hmac, KeyInit, Mac};
+use ripemd::Ripemd160;
+use sha2::{Digest, Sha256, Sha512};
+use sha3::Keccak256;
+
+use super::{CurveId, KeyInfo, KeyKind, Path, PublicKey, Signature};
+use crate::Invalid;
+use crate::curve::{
+    Curve, Secp256k1, compress, coordinates, decompress, parse_scalar, reduce, with_curve,
+};
+
+/// A key at one path. The root is the key at `m`.
+#[derive(Clone, Copy, Debug)]
+pub struct DerivedKey {
+    curve: CurveId,
+    kind: KeyKind,
+    public_key: PublicKey,
+    chain_code: [u8; 32],
+    /// ε: this key is the root plus ε·G.
+    pub(crate) tweak: [u8; 32],
+    depth: u8,
+    index: u32,
+    parent: Option<PublicKey>,
+}
+
+impl KeyInfo {
+    pub fn derive(&self, path: &Path) -> Result<DerivedKey, Invalid> {
+        Deriver::new(self).derive(path)
+    }
+}
+
+/// Derives many paths of one key, reusing the steps that each shares with the one before.
+pub(crate) struct Deriver {
+    root: DerivedKey,
+    last_path: Vec<DerivedKey>,
+}
+
+impl Deriver {
+    pub fn new(key: &KeyInfo) -> Self {
+        let root = DerivedKey {
+            curve: key.spec.scheme.curve,
+            kind: key.spec.kind,
+            public_key: key.public_key,
+            chain_code: key.chain_code,
+            tweak: [0; 32],
+            depth: 0,
+            index: 0,
+            parent: None,
+        };
+        Self { root, last_path: Vec::new() }
+    }
+
+    pub fn derive(&mut self, path: &Path) -> Result<DerivedKey, Invalid> {
+        if self.root.kind == KeyKind::Messages && !path.is_root() {
+            return Err(Invalid::new(
+                "a `messages` key has no derived keys; drop the path, or use a `hashes` key",
+            ));
+        }
+        let pairs = self.last_path.iter().zip(path.steps());
+        let shared = pairs.take_while(|(node, index)| node.index == **index).count();
+        self.last_path.truncate(shared);
+        for &index in &path.steps()[shared..] {
+            let child = with_curve!(self.root.curve, C => self.tip().child::<C>(index));
+            let unusable = || Invalid::new(format!("path {path} has no key; use the next index"));
+            self.last_path.push(child.ok_or_else(unusable)?);
+        }
+        Ok(*self.tip())
+    }
+
+    fn tip(&self) -> &DerivedKey {
+        self.last_path.last().unwrap_or(&self.root)
+    }
+}
+
+impl DerivedKey {
+    pub fn public_key(&self) -> PublicKey {
+        self.public_key
+    }
+
+    pub fn verifies(&self, digest: &[u8; 32], signature: &Signature) -> bool {
+        self.public_key.verifies(self.curve, digest, signature)
+    }
+
+    /// The extended public key, for keys that have children.
+    pub fn xpub(&self) -> Option<String> {
+        const MAINNET_PUBLIC: [u8; 4] = [0x04, 0x88, 0xb2, 0x1e];
+        if (self.curve, self.kind) != (CurveId::Secp256k1, KeyKind::Hashes) {
+            return None;
+        }
+        let parent_id = self.parent.map(|key| Ripemd160::digest(Sha256::digest(key.0)));
+        let fields: [&[u8]; 6] = [
+            &MAINNET_PUBLIC,
+            &[self.depth],
+            &parent_id.unwrap_or_default()[..4],
+            &self.index.to_be_bytes(),
+            &self.chain_code,
+            &self.public_key.0,
+        ];
+        Some(bs58::encode(fields.concat()).with_check().into_string())
+    }
+
+    /// The address with its EIP-55 checksum, for secp256k1 keys.
+    pub fn ethereum_address(&self) -> Option<String> {
+        let point = match self.curve {
+            CurveId::Secp256k1 => decompress::<Secp256k1>(&self.public_key)?,
+        };
+        let key_hash = Keccak256::digest(coordinates::<Secp256k1>(&point).as_flattened());
+        let lower = hex::encode(&key_hash[12..]);
+        let checksum = hex::encode(Keccak256::digest(&lower));
+        let cased = lower.chars().zip(checksum.chars()).map(|(digit, check)| match check {
+            '0'..='7' => digit,
+            _ => digit.to_ascii_uppercase(),
+        });
+        Some("0x".chars().chain(cased).collect())
+    }
+
+    /// `None` for the one index in 2¹²⁷ that BIP32 declares unusable.
+    fn child<C: Curve>(&self, index: u32) -> Option<Self> {
+        let mac = Hmac::<Sha512>::new_from_slice(&self.chain_code).ok()?;
+        let output = mac.chain_update(self.public_key.0).chain_update(index.to_be_bytes());
+        let output = output.finalize().into_bytes();
+        let step = parse_scalar::<C>(output.first_chunk()?)?;
+        let point = C::mul_base(&step) + decompress::<C>(&self.public_key)?;
+        if point.is_identity().into() {
+            return None;
+        }
+        Some(Self {
+            public_key: compress::<C>(&point.to_affine()),
+            chain_code: *output.last_chunk()?,
+            tweak: (reduce::<C>(&self.tweak) + step).to_repr().into(),
+            depth: self.depth + 1,
+            index,
+            parent: Some(self.public_key),
+            ..*self
+        })
+    }
+}

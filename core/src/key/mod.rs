@@ -1,0 +1,109 @@
+//! The public side of a key.
+
+mod derive;
+mod path;
+mod signature;
+
+pub use derive::DerivedKey;
+pub(crate) use derive::Deriver;
+pub use path::Path;
+pub use signature::Signature;
+
+use crate::api::Name;
+use crate::curve::{Curve, with_curve};
+use crate::text_enum::text_enum;
+
+text_enum! {
+    CurveId, "curve" {
+        Secp256k1 = "secp256k1",
+    }
+}
+
+text_enum! {
+    /// The multiplication that makes a key's presignatures.
+    MtaId, "multiplication" {
+        Ot = "ot",
+    }
+}
+
+text_enum! {
+    /// What a key signs, fixed when it is created.
+    KeyKind, "kind of key" {
+        /// Any hash or message, on any non-hardened path. The nonce point exists only once the
+        /// hash is fixed.
+        Hashes = "hashes",
+        /// Only messages that each party hashes itself, and no paths. The nonce point is made
+        /// ahead, so whoever could choose a raw hash or a path could forge.
+        Messages = "messages",
+    }
+}
+
+text_enum! {
+    Origin, "origin" {
+        Generated = "generated",
+    }
+}
+
+text_enum! {
+    KeyState, "key state" {
+        Enabled = "enabled",
+    }
+}
+
+/// The curve and multiplication, which decide whether two keys can share a setup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scheme {
+    pub curve: CurveId,
+    pub mta: MtaId,
+}
+
+impl Default for Scheme {
+    fn default() -> Self {
+        Self { curve: CurveId::Secp256k1, mta: MtaId::Ot }
+    }
+}
+
+/// What a client chooses when it creates a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeySpec {
+    pub kind: KeyKind,
+    pub scheme: Scheme,
+}
+
+impl Default for KeySpec {
+    fn default() -> Self {
+        Self { kind: KeyKind::Hashes, scheme: Scheme::default() }
+    }
+}
+
+impl KeySpec {
+    pub(crate) fn as_strs(&self) -> [&'static str; 3] {
+        [self.scheme.curve.as_str(), self.kind.as_str(), self.scheme.mta.as_str()]
+    }
+}
+
+/// A point in compressed SEC1 form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PublicKey(pub [u8; 33]);
+
+impl PublicKey {
+    /// Whether the signature is valid, has a low s, and its recovery id gives this key.
+    pub fn verifies(&self, curve: CurveId, digest: &[u8; 32], signature: &Signature) -> bool {
+        with_curve!(curve, C => C::verify(self, digest, signature))
+    }
+}
+
+/// Everything that a receipt vouches for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyInfo {
+    pub id: [u8; 16],
+    pub name: Name,
+    pub spec: KeySpec,
+    /// Sorted.
+    pub parties: Vec<Name>,
+    pub public_key: PublicKey,
+    pub chain_code: [u8; 32],
+    pub origin: Origin,
+    pub state: KeyState,
+    pub state_version: u64,
+}

@@ -1,0 +1,34 @@
+/// Why a run ended without a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Abort {
+    /// The parties disagree on what they are running. Honest parties can, so it freezes nobody.
+    #[error("the parties disagree on the identities, key or parameters of this run")]
+    OutOfStep,
+    /// This party's own stored data or arguments cannot be used.
+    #[error("this party's own {0} cannot be used")]
+    OwnFault(&'static str),
+    /// The peer sent what no honest party sends. Each try can teach it one secret bit, so the
+    /// caller must freeze it, and must not tell it which check failed.
+    #[error("the peer failed a check: {0}")]
+    Cheat(#[from] Check),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Check {
+    #[error("field `{0}` is malformed")]
+    Malformed(&'static str),
+    #[error("an opening does not match its commitment")]
+    Commitment,
+    #[error("a proof of knowledge does not verify")]
+    Proof,
+    #[error("the OT extension is inconsistent")]
+    OtExtension,
+    #[error("the multiplication is inconsistent")]
+    Multiplication,
+    #[error("the re-sharing of the key is inconsistent")]
+    Resharing,
+    #[error("a joint key or nonce is zero")]
+    Degenerate,
+    #[error("the signature does not verify")]
+    Signature,
+}

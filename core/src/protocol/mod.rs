@@ -1,0 +1,33 @@
+//! 2ECDSA (Xue, Au, Xie, Yuen and Cui, CCS 2021). `docs/protocol.md` says where we differ.
+//!
+//! The paper's signing steps are `reshare` (1 and 2), `nonce` (3) and `respond` (4). They are
+//! generic over the curve and the multiplication. What this module exports is not: it passes
+//! packed bytes, so callers do not know which scheme made a presignature.
+
+mod abort;
+mod keygen;
+mod mta;
+mod nonce;
+mod online;
+mod opening;
+mod presign;
+mod reshare;
+mod respond;
+mod run;
+mod schnorr;
+mod share;
+mod step;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod wire;
+
+pub use abort::{Abort, Check};
+pub use keygen::{NewKey, generate_key};
+pub use online::{PendingSignatures, answer, ask};
+pub use presign::{Batch, Presignature, Presigner};
+pub use run::{Pair, Party, Role};
+pub use share::{Epoch, KeyShare};
+pub use step::{Awaiting, Next, Step};
+pub use wire::Packed;
+pub(crate) use wire::{Malformed, Reader, Wire, Writer, impl_wire_for_curve};

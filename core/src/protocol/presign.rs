@@ -1,0 +1,179 @@
+//! The offline phase: the multiplication's setup, and batches of presignatures on it.
+
+use super::mta::Mta;
+use super::mta::ot::Ot;
+use super::run::agree;
+use super::transcript::Transcript;
+use super::wire::{Wire, pack, pack_secret};
+use super::{Abort, KeyShare, Pair, Role, Step, nonce, reshare};
+use crate::curve::{Affine, Curve, Scalar, with_curve};
+use crate::key::{KeyInfo, KeyKind, MtaId, Scheme};
+use crate::{Rng, Secret};
+
+/// One party's half of a presignature. Using it twice gives away the key.
+pub struct Presignature(pub Secret<Vec<u8>>);
+
+pub struct Batch {
+    /// The same at both parties, and never repeated.
+    pub id: [u8; 16],
+    /// All of one length.
+    pub presignatures: Vec<Presignature>,
+}
+
+impl Batch {
+    pub const MAX_LEN: usize = 64;
+
+    fn new(run: &Transcript, halves: &[impl Wire]) -> Self {
+        let presignatures = halves.iter().map(|half| Presignature(pack_secret(half))).collect();
+        Self { id: run.bytes("batch id"), presignatures }
+    }
+}
+
+/// One party's end of a multiplication setup. It lives in memory only.
+///
+/// A batch takes it and gives it back on success. So one batch at a time uses it, and a peer
+/// that fails a check never gets a second try against the same secrets.
+pub struct Presigner {
+    scheme: Scheme,
+    role: Role,
+    setup_run: Transcript,
+    end: Box<dyn End>,
+}
+
+impl Presigner {
+    pub fn set_up(pair: &Pair, role: Role, scheme: Scheme, rng: Rng) -> Step<Self> {
+        let parameters = pair
+            .transcript("presign")
+            .with_bytes("curve", scheme.curve.as_str().as_bytes())
+            .with_bytes("mta", scheme.mta.as_str().as_bytes());
+        agree(parameters, role, rng, move |setup_run, rng| {
+            let step = with_curve!(scheme.curve, C => match scheme.mta {
+                MtaId::Ot => set_up_end::<C, Ot>(role, setup_run, rng)?,
+            });
+            Ok(step.map(move |end| Self { scheme, role, setup_run, end }))
+        })
+    }
+
+    pub fn presign(
+        self,
+        key: &KeyInfo,
+        share: &KeyShare,
+        count: usize,
+        rng: Rng,
+    ) -> Result<Step<(Self, Batch)>, Abort> {
+        let Self { scheme, role, setup_run, end } = self;
+        if key.spec.scheme != scheme || !(1..=Batch::MAX_LEN).contains(&count) {
+            return Err(Abort::OwnFault("batch parameters"));
+        }
+        let kind = key.spec.kind;
+        let parameters = setup_run
+            .with("epoch", &share.epoch(key).0)
+            .with_bytes("kind", kind.as_str().as_bytes())
+            .with_number("count", count);
+        let start = end.prepare(share, kind, count)?;
+        let step = agree(parameters, role, rng, |run, rng| Ok(start(run, rng)));
+        Ok(step.map(move |(end, batch)| (Self { scheme, role, setup_run, end }, batch)))
+    }
+}
+
+type Finished = (Box<dyn End>, Batch);
+type Start = Box<dyn FnOnce(Transcript, Rng) -> Step<Finished> + Send>;
+
+/// Hides the curve, the multiplication and the role.
+trait End: Send {
+    fn prepare(
+        self: Box<Self>,
+        share: &KeyShare,
+        kind: KeyKind,
+        count: usize,
+    ) -> Result<Start, Abort>;
+}
+
+fn set_up_end<C: Curve, M: Mta<C>>(
+    role: Role,
+    run: Transcript,
+    rng: Rng,
+) -> Result<Step<Box<dyn End>>, Abort> {
+    Ok(match role {
+        Role::P1 => M::set_up_sender(run, rng)?.map(|end| Box::new(P1::<C, M>(end)) as _),
+        Role::P2 => M::set_up_receiver(run, rng)?.map(|end| Box::new(P2::<C, M>(end)) as _),
+    })
+}
+
+struct P1<C: Curve, M: Mta<C>>(M::Sender);
+
+impl<C: Curve, M: Mta<C>> End for P1<C, M> {
+    fn prepare(
+        self: Box<Self>,
+        share: &KeyShare,
+        kind: KeyKind,
+        count: usize,
+    ) -> Result<Start, Abort> {
+        let x1 = share.secret::<C>()?;
+        Ok(Box::new(move |run, _| self.run(run, x1, kind, count)))
+    }
+}
+
+impl<C: Curve, M: Mta<C>> P1<C, M> {
+    fn run(
+        self: Box<Self>,
+        run: Transcript,
+        x1: Secret<Scalar<C>>,
+        kind: KeyKind,
+        count: usize,
+    ) -> Step<Finished> {
+        Step::awaiting(count, move |request, rng| {
+            let (halves, response) = reshare::p1_respond::<C, M>(&self.0, run, &x1, request, rng)?;
+            if kind == KeyKind::Hashes {
+                let batch = Batch::new(&run, &halves);
+                return Ok(Step::send(pack(&response), Step::done((self as _, batch))));
+            }
+            let (state, offer) = nonce::p1_offer(halves, rng);
+            let last = Step::awaiting(count, move |openings, rng| {
+                let batch = Batch::new(&run, &state.finish(openings, rng)?);
+                Ok(Step::done((self as _, batch)))
+            });
+            Ok(Step::send(pack(&(response, offer)), last))
+        })
+    }
+}
+
+struct P2<C: Curve, M: Mta<C>>(M::Receiver);
+
+impl<C: Curve, M: Mta<C>> End for P2<C, M> {
+    fn prepare(
+        self: Box<Self>,
+        share: &KeyShare,
+        kind: KeyKind,
+        count: usize,
+    ) -> Result<Start, Abort> {
+        let key = (share.secret::<C>()?, share.peer_point::<C>()?);
+        Ok(Box::new(move |run, rng| self.run(run, key, kind, count, rng)))
+    }
+}
+
+impl<C: Curve, M: Mta<C>> P2<C, M> {
+    fn run(
+        self: Box<Self>,
+        run: Transcript,
+        (x2, q1): (Secret<Scalar<C>>, Affine<C>),
+        kind: KeyKind,
+        count: usize,
+        rng: Rng,
+    ) -> Step<Finished> {
+        let (state, request) = reshare::p2_request::<C, M>(&self.0, run, count, rng);
+        let last = match kind {
+            KeyKind::Hashes => Step::awaiting(count, move |response, rng| {
+                let halves = state.finish(&self.0, &x2, &q1, response, rng)?;
+                Ok(Step::done((self as _, Batch::new(&run, &halves))))
+            }),
+            KeyKind::Messages => Step::awaiting(count, move |(response, offer), rng| {
+                let halves = state.finish(&self.0, &x2, &q1, response, rng)?;
+                let (halves, openings) = nonce::p2_open(halves, offer, rng)?;
+                let batch = Batch::new(&run, &halves);
+                Ok(Step::send(pack(&openings), Step::done((self as _, batch))))
+            }),
+        };
+        Step::send(pack(&request), last)
+    }
+}

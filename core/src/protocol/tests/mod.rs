@@ -1,0 +1,139 @@
+//! Runs both parties in one process, with a hook through which a test edits their messages.
+
+mod honest;
+
+use std::collections::VecDeque;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+
+use super::*;
+use crate::api::{HashFunction, Identity, Item, Target};
+use crate::key::{KeyKind, KeySpec, Signature};
+
+/// Sees each message in the order sent, with its sender.
+pub(crate) type Tamper<'a> = &'a mut dyn FnMut(Role, Packed) -> Vec<u8>;
+
+/// The party that aborted, and why.
+pub(crate) type Outcome<T> = Result<T, (Role, Abort)>;
+
+pub(crate) fn honestly(_: Role, message: Packed) -> Vec<u8> {
+    message.into_bytes()
+}
+
+pub(crate) fn seeded(seed: u64) -> StdRng {
+    StdRng::seed_from_u64(seed)
+}
+
+pub(crate) fn run<A, B>(
+    p1: Step<A>,
+    p2: Step<B>,
+    tamper: Tamper,
+    rng: &mut StdRng,
+) -> Outcome<(A, B)> {
+    let mut in_flight = VecDeque::new();
+    let mut post = |from: Role, message: Option<Packed>, in_flight: &mut VecDeque<_>| {
+        in_flight.extend(message.map(|message| (from, tamper(from, message))));
+    };
+    post(Role::P1, p1.send, &mut in_flight);
+    post(Role::P2, p2.send, &mut in_flight);
+    let (mut p1, mut p2) = (p1.next, p2.next);
+    while let Some((from, message)) = in_flight.pop_front() {
+        if from == Role::P2 {
+            let step = deliver(p1, &message, rng).map_err(|abort| (Role::P1, abort))?;
+            post(Role::P1, step.send, &mut in_flight);
+            p1 = step.next;
+        } else {
+            let step = deliver(p2, &message, rng).map_err(|abort| (Role::P2, abort))?;
+            post(Role::P2, step.send, &mut in_flight);
+            p2 = step.next;
+        }
+    }
+    match (p1, p2) {
+        (Next::Done(a), Next::Done(b)) => Ok((a, b)),
+        _ => panic!("a party still waits"),
+    }
+}
+
+fn deliver<T>(party: Next<T>, message: &[u8], rng: &mut StdRng) -> Result<Step<T>, Abort> {
+    match party {
+        Next::Await(awaiting) => awaiting.receive(message, rng),
+        Next::Done(_) => panic!("a message for a party that has finished"),
+    }
+}
+
+pub(crate) fn pair(rng: &mut StdRng) -> Pair {
+    let mut party = |name: &str| Party {
+        name: name.parse().unwrap(),
+        identity: Identity::generate(rng).public(),
+    };
+    Pair { deployment: "test".parse().unwrap(), p1: party("p1"), p2: party("p2") }
+}
+
+pub(crate) fn keygen(
+    pair: &Pair,
+    kind: KeyKind,
+    tamper: Tamper,
+    rng: &mut StdRng,
+) -> Outcome<(NewKey, NewKey)> {
+    let (name, spec) = ("key".parse().unwrap(), KeySpec { kind, ..KeySpec::default() });
+    let p1 = generate_key(pair, Role::P1, &name, spec, rng);
+    let p2 = generate_key(pair, Role::P2, &name, spec, rng);
+    run(p1, p2, tamper, rng)
+}
+
+pub(crate) fn set_up(
+    pair: &Pair,
+    tamper: Tamper,
+    rng: &mut StdRng,
+) -> Outcome<(Presigner, Presigner)> {
+    let p1 = Presigner::set_up(pair, Role::P1, Default::default(), rng);
+    let p2 = Presigner::set_up(pair, Role::P2, Default::default(), rng);
+    run(p1, p2, tamper, rng)
+}
+
+/// A pair with one key.
+pub(crate) struct Signers {
+    pub pair: Pair,
+    pub keys: (NewKey, NewKey),
+    presigners: Option<(Presigner, Presigner)>,
+    pub rng: StdRng,
+}
+
+impl Signers {
+    pub fn new(kind: KeyKind, seed: u64) -> Self {
+        let mut rng = seeded(seed);
+        let pair = pair(&mut rng);
+        let keys = keygen(&pair, kind, &mut honestly, &mut rng).unwrap();
+        Self { pair, keys, presigners: None, rng }
+    }
+
+    pub fn presign(&mut self, count: usize, tamper: Tamper) -> Outcome<(Batch, Batch)> {
+        let Self { pair, keys, presigners, rng } = self;
+        let (p1, p2) =
+            presigners.take().unwrap_or_else(|| set_up(pair, &mut honestly, rng).unwrap());
+        let p1 = p1.presign(&keys.0.info, &keys.0.share, count, rng).unwrap();
+        let p2 = p2.presign(&keys.1.info, &keys.1.share, count, rng).unwrap();
+        let ((p1, batch1), (p2, batch2)) = run(p1, p2, tamper, rng)?;
+        *presigners = Some((p1, p2));
+        Ok((batch1, batch2))
+    }
+
+    pub fn sign(&mut self, items: &[Item], tamper: Tamper) -> Outcome<Vec<Signature>> {
+        let (p1, p2) = self.presign(items.len(), &mut honestly).unwrap();
+        let (spec, targets) = (self.keys.0.info.spec, self.targets(items));
+        let rng = &mut self.rng;
+        let (pending, question) = ask(spec, p1.presignatures, &targets, rng).unwrap();
+        let answer = answer(spec, p2.presignatures, &targets, &tamper(Role::P1, question), rng)
+            .map_err(|abort| (Role::P2, abort))?;
+        pending.finish(&tamper(Role::P2, answer), rng).map_err(|abort| (Role::P1, abort))
+    }
+
+    pub fn targets(&self, items: &[Item]) -> Vec<Target> {
+        self.keys.0.info.targets(items).unwrap()
+    }
+}
+
+pub(crate) fn messages(count: usize) -> Vec<Item> {
+    (0..count).map(|index| Item::message(HashFunction::Sha256, index.to_string())).collect()
+}

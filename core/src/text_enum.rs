@@ -1,0 +1,45 @@
+/// Defines an enum whose variants each have one spelling, shared by approvals, receipts, the
+/// store and the command line.
+macro_rules! text_enum {
+    ($(#[$doc:meta])* $name:ident, $what:literal {
+        $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)+
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)+
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                match text.to_ascii_lowercase().as_str() {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err($crate::Invalid::new(format!(
+                        "unknown {} {}; use {}",
+                        $what,
+                        $crate::invalid::quote(text),
+                        [$($text),+].join(" or "),
+                    ))),
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use text_enum;

@@ -1,0 +1,178 @@
+//! Approvals and receipts hold for exactly what was signed.
+#![cfg(test)]
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use twinsign_core::api::*;
+use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, PublicKey};
+
+const NOW: u64 = 1_800_000_000;
+
+fn identity(seed: u64) -> Identity {
+    Identity::generate(&mut StdRng::seed_from_u64(seed))
+}
+
+fn name(text: &str) -> Name {
+    text.parse().unwrap()
+}
+
+fn request(id: &str, key: &str, items: &[Item]) -> SignRequest {
+    SignRequest::new(id.parse().unwrap(), name(key), items.to_vec()).unwrap()
+}
+
+#[test]
+fn an_approval_covers_every_field_of_a_signing_request() {
+    let (client, deployment) = (identity(1), name("prod"));
+    let hash = Item::hash([1; 32]);
+    let message = Item::message(HashFunction::Sha256, [1; 32]);
+    let items = [hash.clone(), message.clone()];
+    let approved = request("id", "key", &items);
+    let approval = Approval::new(&client, &deployment, &approved, NOW);
+    assert!(approval.check(&client.public(), &deployment, &approved, NOW).is_ok());
+
+    for altered in [
+        request("other", "key", &items),
+        request("id", "other", &items),
+        request("idk", "ey", &items),
+        request("id", "key", &items[..1]),
+        request("id", "key", &[message.clone(), hash.clone()]),
+        request("id", "key", &[hash.clone(), hash.clone()]),
+        request("id", "key", &[Item::hash([2; 32]), message.clone()]),
+        request("id", "key", &[hash.clone().at("m/0".parse().unwrap()), message.clone()]),
+        request("id", "key", &[hash.clone(), Item::message(HashFunction::Sha256d, [1; 32])]),
+        request("id", "key", &[hash.clone(), Item::message(HashFunction::Sha256, [2; 32])]),
+    ] {
+        let result = approval.check(&client.public(), &deployment, &altered, NOW);
+        assert_eq!(result, Err(ApprovalError::Signature), "{altered:?}");
+    }
+    let extended = Approval { expires_at: NOW + 1, ..approval.clone() };
+    for result in [
+        approval.check(&client.public(), &name("test"), &approved, NOW),
+        approval.check(&identity(2).public(), &deployment, &approved, NOW),
+        extended.check(&client.public(), &deployment, &approved, NOW),
+    ] {
+        assert_eq!(result, Err(ApprovalError::Signature));
+    }
+}
+
+#[test]
+fn an_approval_covers_the_kind_of_a_new_key() {
+    let (client, deployment) = (identity(1), name("prod"));
+    let mut create =
+        CreateKeyRequest { id: "id".parse().unwrap(), key: name("key"), spec: KeySpec::default() };
+    let approval = Approval::new(&client, &deployment, &create, NOW);
+    assert!(approval.check(&client.public(), &deployment, &create, NOW).is_ok());
+    create.spec.kind = KeyKind::Messages;
+    let result = approval.check(&client.public(), &deployment, &create, NOW);
+    assert_eq!(result, Err(ApprovalError::Signature));
+}
+
+#[test]
+fn an_approval_lives_an_hour_at_most_and_renewing_it_keeps_the_fingerprint() {
+    let (client, deployment) = (identity(1), name("prod"));
+    let request = request("id", "key", &[Item::hash([1; 32])]);
+    let check = |expires_at| {
+        let approval = Approval::new(&client, &deployment, &request, expires_at);
+        approval.check(&client.public(), &deployment, &request, NOW)
+    };
+    assert_eq!(check(NOW).unwrap(), check(NOW + 3600).unwrap());
+    assert_eq!(check(NOW - 1), Err(ApprovalError::Expired(1)));
+    assert_eq!(check(NOW + 3601), Err(ApprovalError::TooLong(3601)));
+}
+
+#[test]
+fn requests_past_their_limits_are_refused() {
+    let new = |items| SignRequest::new("id".parse().unwrap(), name("key"), items);
+    let half = Item::message(HashFunction::Sha256, vec![0; 1 << 19]);
+    assert!(new(vec![Item::hash([0; 32]); 1024]).is_ok());
+    assert!(new(vec![half.clone(); 2]).is_ok());
+    assert!(new(vec![]).is_err());
+    assert!(new(vec![Item::hash([0; 32]); 1025]).is_err());
+    assert!(new(vec![half.clone(), half, Item::message(HashFunction::Sha256, [0])]).is_err());
+}
+
+#[test]
+fn names_and_request_ids_are_plain_text() {
+    assert!("a".repeat(64).parse::<Name>().is_ok());
+    for bad in ["", "-a", "../a", "a b", "a\n", "é", "a*", &"a".repeat(65)] {
+        assert!(!bad.parse::<Name>().unwrap_err().to_string().contains('\n'));
+    }
+    assert!("order:7/a".parse::<RequestId>().is_ok());
+    for bad in ["", "a b", "a\n", "é", &"a".repeat(129)] {
+        assert!(!bad.parse::<RequestId>().unwrap_err().to_string().contains('\n'));
+    }
+}
+
+#[test]
+fn an_identity_survives_its_pem_form() {
+    let pem = identity(1).to_pem().unwrap();
+    assert_eq!(Identity::from_pem(&pem).unwrap().public(), identity(1).public());
+    let windows = Identity::from_pem(&pem.replace('\n', "\r\n")).unwrap();
+    assert_eq!(windows.public(), identity(1).public());
+    assert!(format!("01{}", "00".repeat(31)).parse::<IdentityKey>().is_err());
+}
+
+fn key() -> KeyInfo {
+    KeyInfo {
+        id: [1; 16],
+        name: name("key"),
+        spec: KeySpec::default(),
+        parties: vec![name("p1"), name("p2")],
+        public_key: PublicKey([2; 33]),
+        chain_code: [3; 32],
+        origin: Origin::Generated,
+        state: KeyState::Enabled,
+        state_version: 1,
+    }
+}
+
+/// Signs `signed` as the parties given, and checks the result as receipts for `shown`.
+fn check(
+    signers: &[(&str, u64)],
+    signed: (&KeyInfo, u8),
+    shown: (&KeyInfo, u8),
+) -> Result<(), ReceiptError> {
+    let deployment = &name("prod");
+    let statement =
+        Statement { deployment, nonce: &[signed.1; 32], keys: std::slice::from_ref(signed.0) };
+    let sign = |&(party, seed): &(&str, u64)| statement.sign(&name(party), &identity(seed));
+    let receipts: Vec<_> = signers.iter().map(sign).collect();
+    let pinned = [(name("p1"), identity(1).public()), (name("p2"), identity(2).public())];
+    Statement { deployment, nonce: &[shown.1; 32], keys: std::slice::from_ref(shown.0) }
+        .check(&receipts, &pinned)
+}
+
+#[test]
+fn one_party_cannot_vouch_for_a_key_alone() {
+    let same = |signers, key: &KeyInfo| check(signers, (key, 0), (key, 0));
+    assert_eq!(same(&[("p1", 1), ("p2", 2)], &key()), Ok(()));
+    for signers in [&[("p1", 1)][..], &[("p1", 1), ("p1", 1)], &[("p1", 1), ("p2", 1)]] {
+        assert_eq!(same(signers, &key()), Err(ReceiptError::NotVouched(name("p2"))));
+    }
+    let with = |parties: &[&str]| KeyInfo {
+        parties: parties.iter().copied().map(name).collect(),
+        ..key()
+    };
+    for parties in [&[][..], &["p1"], &["p1", "p1"]] {
+        let result = same(&[("p1", 1)], &with(parties));
+        assert_eq!(result, Err(ReceiptError::TooFewParties(name("key"))));
+    }
+    let result = same(&[("p1", 1), ("p3", 1)], &with(&["p1", "p3"]));
+    assert_eq!(result, Err(ReceiptError::UnknownParty(name("p3"))));
+}
+
+#[test]
+fn a_receipt_is_good_for_one_nonce_and_the_same_details() {
+    let both = [("p1", 1), ("p2", 2)];
+    assert!(check(&both, (&key(), 0), (&key(), 1)).is_err());
+    for altered in [
+        KeyInfo { id: [9; 16], ..key() },
+        KeyInfo { name: name("other"), ..key() },
+        KeyInfo { spec: KeySpec { kind: KeyKind::Messages, ..KeySpec::default() }, ..key() },
+        KeyInfo { public_key: PublicKey([3; 33]), ..key() },
+        KeyInfo { chain_code: [9; 32], ..key() },
+        KeyInfo { state_version: 2, ..key() },
+    ] {
+        assert!(check(&both, (&key(), 0), (&altered, 0)).is_err(), "{altered:?}");
+    }
+}
