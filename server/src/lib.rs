@@ -1,1 +1,36 @@
+//! The twinsign daemon. One program plays either role: it is P1 towards a peer whose address it
+//! knows, and P2 towards a peer that calls it.
+//!
+//! `api` turns gRPC into calls of `p1` and `p2`, which drive the protocols of `twinsign-core`
+//! over `link`. They share a `node`: keys, pools, request ids and freezes, all kept in `store`.
 
+mod access;
+mod admin_client;
+mod api;
+mod compute;
+pub mod config;
+mod daemon;
+mod files;
+mod freeze;
+mod keyed_lock;
+mod keys;
+mod link;
+mod node;
+mod p1;
+mod p2;
+mod pool;
+mod requests;
+mod seal;
+pub mod setup;
+mod store;
+
+pub use admin_client::AdminClient;
+pub use daemon::Daemon;
+pub use freeze::Scope;
+
+/// The result of serving a request. The error is what the caller is told.
+type Reply<T> = Result<T, tonic::Status>;
+
+fn invalid(cause: twinsign_core::Invalid) -> tonic::Status {
+    tonic::Status::invalid_argument(cause.to_string())
+}

@@ -46,6 +46,8 @@ pub(super) struct P1Reshared<C: Curve> {
 }
 impl_wire!(P1Reshared<C> { context, f2, r1, x1_prime });
 
+type P1Halves<C> = Vec<P1Reshared<C>>;
+
 /// P2's half of a presignature after step 2.
 pub(super) struct P2Reshared<C: Curve> {
     pub context: Transcript,
@@ -94,7 +96,7 @@ pub(super) fn p1_respond<C: Curve, M: Mta<C>>(
     x1: &Scalar<C>,
     request: Request<C, M>,
     rng: Rng,
-) -> Result<(Vec<P1Reshared<C>>, Response<C, M>), Check> {
+) -> Result<(P1Halves<C>, Response<C, M>), Check> {
     let count = request.f2.len();
     let mut transcript = run;
     let accepted = M::accept(sender, &mut transcript, request.mta)?;

@@ -6,7 +6,7 @@ use crate::Rng;
 
 /// What a party does now.
 pub struct Step<T> {
-    /// When `next` is [`Next::Done`], store the result before sending this.
+    /// With [`Next::Done`], store a result that must not be lost before sending this.
     pub send: Option<Packed>,
     pub next: Next<T>,
 }

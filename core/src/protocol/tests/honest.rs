@@ -49,7 +49,7 @@ fn root_and_derived_keys_sign_with_fresh_nonces_and_fixed_width_results() {
     let mut signers = Signers::new(KeyKind::Hashes, 3);
     let mut rng = seeded(3);
     let mut signatures = Vec::new();
-    for _ in 0..16 {
+    for _ in 0..32 {
         let items: Vec<_> = (0..Batch::MAX_LEN)
             .map(|index| {
                 let steps = (0..index % 4).map(|_| format!("/{}", rng.random_range(0..3)));

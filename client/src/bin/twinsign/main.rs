@@ -1,0 +1,125 @@
+//! The `twinsign` command.
+
+mod bench;
+mod hash_list;
+mod key;
+mod output;
+mod payload;
+mod sign;
+mod status;
+mod verify;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::{Parser, Subcommand};
+use tokio::net::TcpListener;
+use twinsign_client::config::Config;
+use twinsign_client::gateway::Gateway;
+use twinsign_client::{Client, process};
+
+use crate::output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Create keys and sign with a twinsign pair.
+#[derive(Parser)]
+#[command(name = "twinsign", version)]
+struct Cli {
+    /// The client's config
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "TWINSIGN_CONFIG",
+        default_value = "twinsign.toml"
+    )]
+    config: PathBuf,
+    /// Print each result as one line of JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create, show and list keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Sign a hash, a file of hashes, or a message
+    Sign(sign::Args),
+    /// Check a signature
+    Verify(verify::Args),
+    /// Say whether signing works, and exit with 0 only if it does
+    Status,
+    /// Measure latency and the sustained signing rate
+    Bench(bench::Args),
+    /// Serve the API to grpcurl and plain generated stubs, making approvals for them
+    Gateway {
+        /// Listen here, not where the config says
+        #[arg(long, value_name = "IP:PORT")]
+        listen: Option<SocketAddr>,
+    },
+}
+
+/// What every command gets.
+struct Context {
+    config_file: PathBuf,
+    output: Output,
+}
+
+impl Context {
+    fn config(&self) -> Result<Config> {
+        anyhow::ensure!(
+            self.config_file.exists(),
+            "there is no config at {}; pass --config FILE or set TWINSIGN_CONFIG. \
+             `twinsignd init --local DIR` writes one to DIR/client/twinsign.toml",
+            self.config_file.display()
+        );
+        Ok(Config::load(&self.config_file)?)
+    }
+
+    fn client(&self) -> Result<Client> {
+        Ok(Client::new(&self.config()?)?)
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Cli::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(cli: Cli) -> Result<()> {
+    process::harden()?;
+    let context = Context { config_file: cli.config, output: Output::new(cli.json) };
+    match cli.command {
+        Command::Key(command) => key::run(&context, command).await,
+        Command::Sign(args) => sign::run(&context, args).await,
+        Command::Verify(args) => verify::run(&context, args).await,
+        Command::Status => status::run(&context).await,
+        Command::Bench(args) => bench::run(&context, args).await,
+        Command::Gateway { listen } => gateway(&context, listen).await,
+    }
+}
+
+async fn gateway(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
+    process::start_logging("info");
+    let config = context.config()?;
+    let section = config.gateway.as_ref().context("the config has no [gateway] section")?;
+    let gateway = Gateway::new(&config, &section.callers_ca)?;
+    let (address, shutdown) = (listen.unwrap_or(section.listen), process::shutdown_signal()?);
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    context.output.record(serde_json::json!({ "listening": listener.local_addr()? }))?;
+    Ok(gateway.serve(listener, shutdown).await?)
+}

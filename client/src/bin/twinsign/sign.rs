@@ -1,0 +1,148 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use futures_util::{Stream, StreamExt};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use twinsign_client::{Item, Name, RequestId, Signed, new_request_id};
+
+use crate::Context;
+use crate::hash_list::{HashList, Line};
+use crate::payload::{PayloadArgs, is_stdin, open};
+
+/// Part of the documented meaning of `--request-id`.
+const BATCH_LEN: usize = 256;
+const BATCHES_IN_FLIGHT: usize = 4;
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("payload").required(true),
+    override_usage = "twinsign sign [OPTIONS] <NAME> <HASH|--hashes <FILE>|--message <FILE>>"
+)]
+pub struct Args {
+    /// The key
+    name: Name,
+    #[command(flatten)]
+    payload: PayloadArgs,
+    /// A file with one hash on each line; - for stdin. Prints a line for each, in order:
+    /// digest, compact signature, recovery id and DER
+    #[arg(long, value_name = "FILE", group = "payload", conflicts_with = "hash")]
+    hashes: Option<PathBuf>,
+    /// With the same id and input, running this again gives the same signatures
+    #[arg(long, value_name = "ID")]
+    request_id: Option<RequestId>,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    if let Some(file) = &args.hashes {
+        return sign_list(context, &args, file).await;
+    }
+    let (item, id) = (args.payload.item()?, args.request_id.unwrap_or_else(new_request_id));
+    context.output.record(describe(&context.client()?.sign(&args.name, item, id).await?))
+}
+
+async fn sign_list(context: &Context, args: &Args, file: &Path) -> Result<()> {
+    let client = context.client()?;
+    let source = if is_stdin(file) { "stdin".into() } else { file.display().to_string() };
+    // A file can be read twice, so a bad line stops it before anything is signed.
+    let rereadable = !is_stdin(file) && file.is_file();
+    let total = rereadable.then(|| count_hashes(file)).transpose().context(source.clone())?;
+    let progress = progress_bar(total)?;
+
+    let hashes = read_hashes(file, progress.clone())?;
+    // Ids must meet the same hashes in every run. Without them, a slow pipe need not wait.
+    let batches = match args.request_id {
+        Some(_) => hashes.chunks(BATCH_LEN).left_stream(),
+        None => hashes.ready_chunks(BATCH_LEN).right_stream(),
+    };
+    let sign = |(index, lines): (usize, Vec<Result<[u8; 32]>>)| {
+        let (mut items, mut bad_line) = (Vec::new(), None);
+        for line in lines {
+            match line {
+                Ok(hash) => items.push(Item::hash(hash).at(args.payload.path.clone())),
+                Err(error) => bad_line = Some(error.context(source.clone())),
+            }
+        }
+        let id = match &args.request_id {
+            Some(id) => format!("{id}/{index}").parse(),
+            None => Ok(new_request_id()),
+        };
+        let (client, name) = (client.clone(), args.name.clone());
+        tokio::spawn(async move {
+            let signed = match items.is_empty() {
+                true => Vec::new(),
+                false => client.sign_batch(&name, items, id?).await?,
+            };
+            anyhow::Ok((signed, bad_line))
+        })
+    };
+
+    let mut results = std::pin::pin!(batches.enumerate().map(sign).buffered(BATCHES_IN_FLIGHT));
+    while let Some(result) = results.next().await {
+        let stopped = || format!("stopped after {} signatures", progress.position());
+        let (signed, bad_line) = result?.with_context(stopped)?;
+        let columns = ["digest", "compact", "recovery_id", "der"];
+        progress.suspend(|| context.output.rows(signed.iter().map(describe), &columns))?;
+        progress.inc(signed.len() as u64);
+        if let Some(error) = bad_line {
+            return Err(error.context(stopped()));
+        }
+    }
+    progress.finish();
+    Ok(())
+}
+
+fn count_hashes(file: &Path) -> Result<u64> {
+    HashList::new(open(file)?).map(|line| Ok(u64::from(matches!(line?, Line::Hash(_))))).sum()
+}
+
+/// Reads on a thread of its own, a bounded way ahead. The first error is the last element.
+fn read_hashes(
+    file: &Path,
+    progress: ProgressBar,
+) -> Result<impl Stream<Item = Result<[u8; 32]>> + use<>> {
+    let (sender, receiver) = mpsc::channel(BATCH_LEN * BATCHES_IN_FLIGHT);
+    let list = HashList::new(open(file)?);
+    std::thread::spawn(move || {
+        for line in list {
+            let hash = match line {
+                Ok(Line::Header(number)) => {
+                    progress.suspend(|| eprintln!("note: skipped line {number} as a header"));
+                    continue;
+                }
+                Ok(Line::Hash(hash)) => Ok(hash),
+                Err(error) => Err(error),
+            };
+            let failed = hash.is_err();
+            if sender.blocking_send(hash).is_err() || failed {
+                return;
+            }
+        }
+    });
+    Ok(ReceiverStream::new(receiver))
+}
+
+/// Shows only if stderr is a terminal.
+fn progress_bar(total: Option<u64>) -> Result<ProgressBar> {
+    let (bar, template) = match total {
+        Some(total) => (
+            ProgressBar::new(total),
+            "{wide_bar} {human_pos}/{human_len} signed, {per_sec:0}, {eta} left",
+        ),
+        None => (ProgressBar::no_length(), "{spinner} {human_pos} signed, {per_sec:0}"),
+    };
+    Ok(bar.with_style(ProgressStyle::with_template(template)?))
+}
+
+fn describe(Signed { digest, signature }: &Signed) -> Value {
+    json!({
+        "digest": hex::encode(digest),
+        "r": hex::encode(signature.r),
+        "s": hex::encode(signature.s),
+        "recovery_id": signature.recovery_id,
+        "compact": hex::encode(signature.compact()),
+        "der": hex::encode(signature.der()),
+    })
+}

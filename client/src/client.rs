@@ -1,0 +1,248 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+use twinsign_core::api::{
+    Approvable, Approval, CreateKeyRequest, Identity, IdentityKey, Item, Name, RequestId,
+    SignRequest, Statement, Target,
+};
+use twinsign_core::key::{KeyInfo, KeySpec, Signature};
+use twinsign_proto::v1::signer_service_client::SignerServiceClient;
+use twinsign_proto::{convert_all, required, v1};
+
+use crate::Error;
+use crate::config::{Config, read_identity};
+use crate::process::unix_time;
+use crate::transport::{Authority, Credentials, Remote};
+
+/// Long enough for clocks that are a little off, and short enough to be of little use to a thief.
+const APPROVAL_LIFETIME_SECONDS: u64 = 300;
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_RETRY_PERIOD: Duration = Duration::from_secs(10);
+
+/// A key that every one of its parties has vouched for.
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub info: KeyInfo,
+    /// The depth of the entry daemon's pool, on its word alone.
+    pub presignatures: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyPage {
+    pub keys: Vec<Key>,
+    /// Empty on the last page.
+    pub next_page_token: String,
+}
+
+/// A signature that the client has verified.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signed {
+    pub digest: [u8; 32],
+    pub signature: Signature,
+}
+
+/// A unique id, for callers that have none of their own, such as an order number.
+pub fn new_request_id() -> RequestId {
+    // Ids that rise with time land next to each other in the daemons' indexes.
+    uuid::Uuid::now_v7().into()
+}
+
+/// Cheap to clone. Clones share one connection.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    retry_period: Duration,
+}
+
+struct Shared {
+    deployment: Name,
+    identity: Identity,
+    parties: Vec<(Name, IdentityKey)>,
+    entry: Remote,
+    stub: SignerServiceClient<Channel>,
+    /// A name is never reused, so its public key never changes.
+    known_keys: Mutex<HashMap<Name, Arc<KeyInfo>>>,
+}
+
+impl Client {
+    pub fn from_config_file(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        Self::new(&Config::load(path.as_ref())?)
+    }
+
+    /// Connects on first use. Call it within a Tokio runtime.
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let party = config.parties.first().ok_or(Error::Config("no party is listed".into()))?;
+        let (authority, credentials) =
+            (Authority::load(&party.ca)?, Credentials::load(&config.tls)?);
+        let entry = Remote::new(&party.name, &party.address, &authority, &credentials)?;
+        let shared = Shared {
+            deployment: config.deployment.clone(),
+            identity: read_identity(&config.identity)?,
+            parties: config.parties.iter().map(|p| (p.name.clone(), p.identity_key)).collect(),
+            stub: SignerServiceClient::new(entry.channel()),
+            entry,
+            known_keys: Mutex::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), retry_period: DEFAULT_RETRY_PERIOD })
+    }
+
+    /// For how long a call is sent again after errors that a retry can help. The default is 10 s.
+    pub fn with_retry_period(self, retry_period: Duration) -> Self {
+        Self { retry_period, ..self }
+    }
+
+    pub async fn create_key(
+        &self,
+        name: &Name,
+        spec: KeySpec,
+        id: RequestId,
+    ) -> Result<Key, Error> {
+        let request = CreateKeyRequest { id, key: name.clone(), spec };
+        let nonce: [u8; 32] = rand::random();
+        let message = || v1::CreateKeyRequest {
+            name: name.to_string(),
+            spec: Some(spec.into()),
+            request_id: request.id.to_string(),
+            approval: Some(self.approve(&request).into()),
+            nonce: nonce.into(),
+        };
+        let response =
+            self.call(|mut stub| async move { stub.create_key(message()).await }).await?;
+        let key = self.check_key(name, response.key, response.receipts, &nonce)?;
+        if key.info.spec != spec {
+            return Err(Error::untrusted("the new key is not of the kind that was asked for"));
+        }
+        Ok(key)
+    }
+
+    pub async fn get_key(&self, name: &Name) -> Result<Key, Error> {
+        let nonce: [u8; 32] = rand::random();
+        let message = || v1::GetKeyRequest {
+            name: name.to_string(),
+            nonce: nonce.into(),
+            ..Default::default()
+        };
+        let response = self.call(|mut stub| async move { stub.get_key(message()).await }).await?;
+        self.check_key(name, response.key, response.receipts, &nonce)
+    }
+
+    /// Start with an empty token. A size of 0 means 100, and the most is 1,000.
+    pub async fn list_keys(&self, page_token: &str, page_size: i32) -> Result<KeyPage, Error> {
+        let nonce: [u8; 32] = rand::random();
+        let message = || v1::ListKeysRequest {
+            page_size,
+            page_token: page_token.into(),
+            nonce: nonce.into(),
+        };
+        let response = self.call(|mut stub| async move { stub.list_keys(message()).await }).await?;
+        let keys = self.check_receipts(response.keys, response.receipts, &nonce)?;
+        Ok(KeyPage { keys, next_page_token: response.next_page_token })
+    }
+
+    /// The same id and item give the same signature again, so it is safe to repeat after any error.
+    pub async fn sign(&self, key: &Name, item: Item, id: RequestId) -> Result<Signed, Error> {
+        let signed = self.sign_batch(key, vec![item], id).await?.pop();
+        signed.ok_or_else(|| Error::untrusted("no signature came back"))
+    }
+
+    /// Signs 1 to 1,024 items under one approval: all of them, in order, or none.
+    pub async fn sign_batch(
+        &self,
+        key: &Name,
+        items: Vec<Item>,
+        id: RequestId,
+    ) -> Result<Vec<Signed>, Error> {
+        let request = SignRequest::new(id, key.clone(), items)?;
+        let targets = self.key_info(key).await?.targets(request.items())?;
+        let message = || v1::BatchSignRequest::new(&request, self.approve(&request));
+        let response =
+            self.call(|mut stub| async move { stub.batch_sign(message()).await }).await?;
+
+        let signatures: Vec<Signature> =
+            convert_all("signatures", response.signatures).map_err(Error::untrusted)?;
+        if signatures.len() != targets.len() {
+            return Err(Error::untrusted("the number of signatures is not the number of items"));
+        }
+        let check = |(target, signature): (&Target, Signature)| {
+            let valid = target.key().verifies(target.digest(), &signature);
+            let signed = valid.then_some(Signed { digest: *target.digest(), signature });
+            signed.ok_or_else(|| Error::untrusted("a signature does not verify under the key"))
+        };
+        targets.iter().zip(signatures).map(check).collect()
+    }
+
+    /// Asks once, with no retries.
+    pub async fn status(&self) -> Result<v1::GetStatusResponse, Error> {
+        let once = self.clone().with_retry_period(Duration::ZERO);
+        once.call(|mut stub| async move { stub.get_status(v1::GetStatusRequest {}).await }).await
+    }
+
+    async fn key_info(&self, name: &Name) -> Result<Arc<KeyInfo>, Error> {
+        if let Some(info) = self.shared.known_keys.lock().get(name) {
+            return Ok(info.clone());
+        }
+        let info = Arc::new(self.get_key(name).await?.info);
+        self.shared.known_keys.lock().insert(name.clone(), info.clone());
+        Ok(info)
+    }
+
+    fn approve(&self, request: &impl Approvable) -> Approval {
+        let expires_at = unix_time() + APPROVAL_LIFETIME_SECONDS;
+        Approval::new(&self.shared.identity, &self.shared.deployment, request, expires_at)
+    }
+
+    fn check_key(
+        &self,
+        name: &Name,
+        key: Option<v1::Key>,
+        receipts: Vec<v1::Receipt>,
+        nonce: &[u8; 32],
+    ) -> Result<Key, Error> {
+        let key = required("key", key).map_err(Error::untrusted)?;
+        let key = self.check_receipts(vec![key], receipts, nonce)?.pop();
+        key.filter(|key| key.info.name == *name)
+            .ok_or_else(|| Error::untrusted(format_args!("it is about another key than {name}")))
+    }
+
+    fn check_receipts(
+        &self,
+        keys: Vec<v1::Key>,
+        receipts: Vec<v1::Receipt>,
+        nonce: &[u8; 32],
+    ) -> Result<Vec<Key>, Error> {
+        let depths: Vec<u64> =
+            keys.iter().map(|key| key.presignature_count.try_into().unwrap_or(0)).collect();
+        let keys: Vec<KeyInfo> = convert_all("keys", keys).map_err(Error::untrusted)?;
+        let receipts = convert_all("receipts", receipts).map_err(Error::untrusted)?;
+        Statement { deployment: &self.shared.deployment, nonce, keys: &keys }
+            .check(&receipts, &self.shared.parties)
+            .map_err(Error::untrusted)?;
+        Ok(keys
+            .into_iter()
+            .zip(depths)
+            .map(|(info, presignatures)| Key { info, presignatures })
+            .collect())
+    }
+
+    async fn call<T, F>(&self, send: impl Fn(SignerServiceClient<Channel>) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let start = Instant::now();
+        let mut pause = Duration::from_millis(20);
+        loop {
+            let attempt = self.shared.entry.within(CALL_TIMEOUT, send(self.shared.stub.clone()));
+            match attempt.await.map_err(Error::Rpc) {
+                Err(error) if error.is_retryable() && start.elapsed() < self.retry_period => {}
+                result => return result.map(Response::into_inner),
+            }
+            tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.5))).await;
+            pause = (2 * pause).min(Duration::from_millis(500));
+        }
+    }
+}

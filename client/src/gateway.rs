@@ -1,0 +1,140 @@
+//! Serves the signing API to callers with plain generated stubs. It adds the approvals and checks
+//! the receipts and signatures for them, so it belongs beside their service, not beside a daemon.
+
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status};
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+use twinsign_core::api::{Approvable, CreateKeyRequest, SignRequest};
+use twinsign_proto::v1;
+use twinsign_proto::v1::signer_service_server::{SignerService, SignerServiceServer};
+
+use crate::config::Config;
+use crate::transport::{Authority, Credentials, Gate, SIGNER_SERVICE, standard_routes};
+use crate::{Client, Error, Key, Path, new_request_id};
+
+pub struct Gateway {
+    client: Client,
+    gate: Gate<&'static str>,
+    routes: Routes,
+    health: HealthReporter,
+}
+
+impl Gateway {
+    /// It shows the client's own certificate, and admits certificates from `callers_ca`.
+    pub fn new(config: &Config, callers_ca: &std::path::Path) -> Result<Self, Error> {
+        let client = Client::new(config)?;
+        let callers = vec![(Authority::load(callers_ca)?, "the gateway's caller")];
+        let gate = Gate::new(&Credentials::load(&config.tls)?, callers)?;
+        let (routes, health) = standard_routes(&[SIGNER_SERVICE])?;
+        let routes = routes.add_service(SignerServiceServer::new(Forwarder(client.clone())));
+        Ok(Self { client, gate, routes, health })
+    }
+
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<(), tonic::transport::Error> {
+        self.health.set_service_status(SIGNER_SERVICE, ServingStatus::NotServing).await;
+        tokio::select! {
+            result = self.gate.serve(listener, self.routes, shutdown) => result,
+            () = mirror_health(&self.client, &self.health) => Ok(()),
+        }
+    }
+}
+
+async fn mirror_health(client: &Client, health: &HealthReporter) {
+    loop {
+        let ready = client.status().await.is_ok_and(|status| status.ready);
+        let status = if ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        health.set_service_status(SIGNER_SERVICE, status).await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+struct Forwarder(Client);
+
+type Reply<T> = Result<Response<T>, Status>;
+
+#[tonic::async_trait]
+impl SignerService for Forwarder {
+    async fn create_key(
+        &self,
+        request: Request<v1::CreateKeyRequest>,
+    ) -> Reply<v1::CreateKeyResponse> {
+        let mut request = request.into_inner();
+        fill_in(&mut request.request_id);
+        let CreateKeyRequest { id, key, spec } = (&request).try_into().map_err(Error::Invalid)?;
+        let key = describe(&self.0.create_key(&key, spec, id).await?, &Path::default())?;
+        Ok(Response::new(v1::CreateKeyResponse { key: Some(key), receipts: Vec::new() }))
+    }
+
+    async fn get_key(&self, request: Request<v1::GetKeyRequest>) -> Reply<v1::GetKeyResponse> {
+        let request = request.into_inner();
+        let name = request.name.parse().map_err(Error::Invalid)?;
+        let path = request.path.parse().map_err(Error::Invalid)?;
+        let key = describe(&self.0.get_key(&name).await?, &path)?;
+        Ok(Response::new(v1::GetKeyResponse { key: Some(key), receipts: Vec::new() }))
+    }
+
+    async fn list_keys(
+        &self,
+        request: Request<v1::ListKeysRequest>,
+    ) -> Reply<v1::ListKeysResponse> {
+        let request = request.into_inner();
+        let page = self.0.list_keys(&request.page_token, request.page_size).await?;
+        let keys = page.keys.iter().map(|key| describe(key, &Path::default()));
+        Ok(Response::new(v1::ListKeysResponse {
+            keys: keys.collect::<Result<_, _>>()?,
+            next_page_token: page.next_page_token,
+            receipts: Vec::new(),
+        }))
+    }
+
+    async fn sign(&self, request: Request<v1::SignRequest>) -> Reply<v1::SignResponse> {
+        let batch = request.into_inner().try_into().map_err(Error::Invalid)?;
+        Ok(self.batch_sign(Request::new(batch)).await?.map(Into::into))
+    }
+
+    async fn batch_sign(
+        &self,
+        request: Request<v1::BatchSignRequest>,
+    ) -> Reply<v1::BatchSignResponse> {
+        let mut request = request.into_inner();
+        fill_in(&mut request.request_id);
+        let request = SignRequest::try_from(&request).map_err(Error::Invalid)?;
+        let (items, id) = (request.items().to_vec(), request.id().clone());
+        let signed = self.0.sign_batch(request.key(), items, id).await?;
+        let signatures =
+            signed.iter().map(|each| v1::Signature::new(&each.digest, &each.signature));
+        Ok(Response::new(v1::BatchSignResponse { signatures: signatures.collect() }))
+    }
+
+    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
+        Ok(Response::new(self.0.status().await?))
+    }
+}
+
+fn fill_in(request_id: &mut String) {
+    if request_id.is_empty() {
+        *request_id = new_request_id().to_string();
+    }
+}
+
+fn describe(key: &Key, path: &Path) -> Result<v1::Key, Error> {
+    let derived = key.info.derive(path)?;
+    Ok(v1::Key {
+        presignature_count: key.presignatures.cast_signed(),
+        derived: Some(v1::DerivedKey {
+            path: path.to_string(),
+            public_key: derived.public_key().0.into(),
+            xpub: derived.xpub().unwrap_or_default(),
+            ethereum_address: derived.ethereum_address().unwrap_or_default(),
+        }),
+        ..(&key.info).into()
+    })
+}

@@ -1,0 +1,165 @@
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::ServerName;
+use rustls::{AlertDescription, CertificateError, ClientConfig};
+use tokio::io::AsyncBufReadExt;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tonic::Status;
+use tonic::transport::{Channel, Endpoint, Uri};
+use twinsign_core::api::Name;
+use twinsign_core::{Invalid, printable};
+
+use super::credentials::provider;
+use super::{ALPN_H2, Authority, Credentials};
+use crate::Error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// `host:port`.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Address {
+    text: String,
+    uri: Uri,
+}
+
+impl TryFrom<String> for Address {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        let uri = Uri::builder().scheme("https").authority(&*text).path_and_query("/").build();
+        match uri {
+            Ok(uri) if uri.port_u16().is_some() => Ok(Self { text, uri }),
+            _ => Err(Invalid::new("an address must be host:port, such as 127.0.0.1:7400")),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// A party that we call. Its certificate must come from its own CA and carry its name.
+#[derive(Clone)]
+pub struct Remote {
+    name: Name,
+    address: Address,
+    server_name: ServerName<'static>,
+    connector: TlsConnector,
+}
+
+impl Remote {
+    pub fn new(
+        name: &Name,
+        address: &Address,
+        authority: &Authority,
+        credentials: &Credentials,
+    ) -> Result<Self, Error> {
+        let server_name = ServerName::try_from(name.to_string()).map_err(|_| {
+            Error::Config(format!("the party name {name} is not a valid host name"))
+        })?;
+        let mut config = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&rustls::version::TLS13])
+            .map_err(|cause| Error::Config(cause.to_string()))?
+            .with_root_certificates(authority.0.clone())
+            .with_client_cert_resolver(credentials.0.clone());
+        config.alpn_protocols = vec![ALPN_H2.into()];
+        let connector = Arc::new(config).into();
+        Ok(Self { name: name.clone(), address: address.clone(), server_name, connector })
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// A connection of its own, opened on first use and again whenever it breaks.
+    pub fn channel(&self) -> Channel {
+        let remote = self.clone();
+        Endpoint::from(self.address.uri.clone())
+            .initial_stream_window_size(super::STREAM_WINDOW)
+            .initial_connection_window_size(super::CONNECTION_WINDOW)
+            .max_frame_size(super::FRAME_SIZE)
+            .http2_keep_alive_interval(super::KEEPALIVE_INTERVAL)
+            .keep_alive_timeout(super::KEEPALIVE_TIMEOUT)
+            .connect_with_connector_lazy(tower::service_fn(move |_| {
+                let remote = remote.clone();
+                async move {
+                    let stream = tokio::time::timeout(CONNECT_TIMEOUT, remote.open()).await;
+                    let silent =
+                        || io::Error::other(format!("timed out after {CONNECT_TIMEOUT:?}"));
+                    stream.map_err(|_| silent())?.map(TokioIo::new)
+                }
+            }))
+    }
+
+    async fn open(&self) -> io::Result<TlsStream<TcpStream>> {
+        let tcp = TcpStream::connect(&self.address.text).await?;
+        tcp.set_nodelay(true)?;
+        let mut tls = self.connector.connect(self.server_name.clone(), tcp).await?;
+        // In TLS 1.3 a refusal of our certificate comes after the handshake. Waiting for the
+        // server's first bytes gets us its reason in place of a broken pipe.
+        if tls.fill_buf().await?.is_empty() {
+            return Err(io::Error::other(
+                "it closed the connection, perhaps because we hold too many",
+            ));
+        }
+        Ok(tls)
+    }
+
+    /// Awaits a call to this party for up to `limit`. Errors name the party.
+    pub async fn within<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Result<T, Status>>,
+    ) -> Result<T, Status> {
+        match tokio::time::timeout(limit, call).await {
+            Ok(result) => result.map_err(|status| self.explain(status)),
+            Err(_) => Err(Status::deadline_exceeded(format!(
+                "{} at {} timed out after {limit:?}",
+                self.name, self.address
+            ))),
+        }
+    }
+
+    /// Keeps the code of the party's own refusal. A broken connection is `UNAVAILABLE`.
+    pub fn explain(&self, status: Status) -> Status {
+        let Self { name, address, .. } = self;
+        let causes = || std::iter::successors(status.source(), |&cause| cause.source());
+        let Some(root_cause) = causes().last() else {
+            return Status::new(status.code(), format!("{name}: {}", printable(status.message())));
+        };
+        let tls =
+            causes().find_map(|cause| cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref());
+        match tls {
+            Some(tls) => Status::unauthenticated(format!(
+                "TLS with {name} at {address} failed: {}",
+                explain_tls(tls)
+            )),
+            None => Status::unavailable(format!("cannot reach {name} at {address}: {root_cause}")),
+        }
+    }
+}
+
+fn explain_tls(error: &rustls::Error) -> String {
+    use rustls::Error::{AlertReceived, InvalidCertificate};
+    match error {
+        AlertReceived(AlertDescription::CertificateExpired) => {
+            "it says that our certificate has expired or is not valid yet; renew it, or check the clocks".into()
+        }
+        AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
+            "it does not know our CA; its operator must add us to its config".into()
+        }
+        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            "its certificate is not from the CA that our config pins for it".into()
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,76 @@
+//! How an operator reaches a running daemon: with that daemon's own credentials.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+use twinsign_client::Error;
+use twinsign_client::transport::{Authority, Credentials, Remote, SIGNER_SERVICE};
+use twinsign_proto::v1;
+use twinsign_proto::v1::admin_service_client::AdminServiceClient;
+
+use crate::Scope;
+use crate::config::Config;
+
+pub struct AdminClient {
+    remote: Remote,
+    channel: Channel,
+}
+
+impl AdminClient {
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut address = config.listen;
+        if address.ip().is_unspecified() {
+            address.set_ip(match address {
+                SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+                SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+            });
+        }
+        let (authority, credentials) =
+            (Authority::load(&config.ca)?, Credentials::load(&config.tls)?);
+        let remote =
+            Remote::new(&config.name, &address.to_string().try_into()?, &authority, &credentials)?;
+        Ok(Self { channel: remote.channel(), remote })
+    }
+
+    /// Passes if the daemon can do its part of a signature.
+    pub async fn check_ready(&self) -> Result<()> {
+        let request = HealthCheckRequest { service: SIGNER_SERVICE.into() };
+        let health = self.call(HealthClient::new(self.channel.clone()).check(request)).await?;
+        ensure!(
+            health.status() == ServingStatus::Serving,
+            "{} runs but cannot sign: its link is down, or it is frozen",
+            self.remote.name()
+        );
+        Ok(())
+    }
+
+    pub async fn freeze(&self, scope: &Scope, reason: String) -> Result<()> {
+        let request = v1::FreezeRequest { scope: scope.to_string(), reason };
+        self.call(self.stub().freeze(request)).await.map(drop)
+    }
+
+    pub async fn unfreeze(&self, scope: &Scope) -> Result<()> {
+        self.call(self.stub().unfreeze(v1::UnfreezeRequest { scope: scope.to_string() }))
+            .await
+            .map(drop)
+    }
+
+    pub async fn freezes(&self) -> Result<Vec<v1::Freeze>> {
+        Ok(self.call(self.stub().list_freezes(v1::ListFreezesRequest {})).await?.freezes)
+    }
+
+    fn stub(&self) -> AdminServiceClient<Channel> {
+        AdminServiceClient::new(self.channel.clone())
+    }
+
+    async fn call<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+        let response = self.remote.within(Duration::from_secs(10), call).await;
+        Ok(response.map_err(Error::Rpc)?.into_inner())
+    }
+}

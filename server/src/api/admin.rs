@@ -1,0 +1,64 @@
+use std::sync::Arc;
+
+use tonic::{Request, Response, Status};
+use twinsign_core::api::Name;
+use twinsign_core::printable;
+use twinsign_proto::v1;
+use twinsign_proto::v1::admin_service_server::AdminService;
+
+use crate::access::Caller;
+use crate::compute::Priority;
+use crate::freeze::Scope;
+use crate::node::Node;
+use crate::{Reply, invalid};
+
+pub struct AdminApi {
+    pub node: Arc<Node>,
+    pub peer: Name,
+}
+
+#[tonic::async_trait]
+impl AdminService for AdminApi {
+    async fn freeze(
+        &self,
+        request: Request<v1::FreezeRequest>,
+    ) -> Reply<Response<v1::FreezeResponse>> {
+        Caller::operator(&request)?;
+        let (node, request) = (self.node.clone(), request.into_inner());
+        let scope = request.scope.parse().map_err(invalid)?;
+        // A typo must not look like a freeze.
+        match &scope {
+            Scope::Key(name) => drop(node.keys.get(name).await?),
+            Scope::Peer(name) if *name != self.peer => {
+                return Err(Status::not_found(format!("there is no peer {name}")));
+            }
+            Scope::Peer(_) | Scope::All => {}
+        }
+        let freeze = async move {
+            node.freeze(scope, printable(&request.reason)).await;
+            Ok(Response::new(v1::FreezeResponse {}))
+        };
+        self.node.detach(Priority::Foreground, freeze).await
+    }
+
+    async fn unfreeze(
+        &self,
+        request: Request<v1::UnfreezeRequest>,
+    ) -> Reply<Response<v1::UnfreezeResponse>> {
+        Caller::operator(&request)?;
+        let (node, scope) = (self.node.clone(), request.get_ref().scope.parse().map_err(invalid)?);
+        self.node.detach(Priority::Foreground, async move { node.unfreeze(&scope).await }).await?;
+        Ok(Response::new(v1::UnfreezeResponse {}))
+    }
+
+    async fn list_freezes(
+        &self,
+        request: Request<v1::ListFreezesRequest>,
+    ) -> Reply<Response<v1::ListFreezesResponse>> {
+        Caller::operator(&request)?;
+        let freezes = self.node.freezes.list().await.into_iter();
+        let freezes =
+            freezes.map(|(scope, reason)| v1::Freeze { scope: scope.to_string(), reason });
+        Ok(Response::new(v1::ListFreezesResponse { freezes: freezes.collect() }))
+    }
+}

@@ -1,0 +1,11 @@
+//! The gRPC services. Each method checks who is calling, and hands over to `p1` or `p2`.
+
+mod admin;
+mod peer;
+mod readiness;
+mod signer;
+
+pub use admin::AdminApi;
+pub use peer::PeerApi;
+pub use readiness::Readiness;
+pub use signer::SignerApi;

@@ -1,0 +1,144 @@
+use std::sync::Arc;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming};
+use twinsign_core::protocol::Role;
+use twinsign_core::{Invalid, printable};
+use twinsign_proto::v1::peer_service_server::PeerService;
+use twinsign_proto::{convert_all, v1};
+
+use super::Readiness;
+use super::signer::MAX_PAGE_SIZE;
+use crate::access::Caller;
+use crate::compute::Priority;
+use crate::freeze::Scope;
+use crate::link::{Conversation, PROTOCOL_VERSION};
+use crate::node::{Node, Session};
+use crate::pool::Set;
+use crate::{Reply, invalid, p2};
+
+/// Each may hold a few megabytes.
+const MAX_STREAMS: usize = 128;
+
+pub struct PeerApi {
+    node: Arc<Node>,
+    readiness: Arc<Readiness>,
+    stopping: CancellationToken,
+    streams: Arc<Semaphore>,
+}
+
+impl PeerApi {
+    pub fn new(node: Arc<Node>, readiness: Arc<Readiness>, stopping: CancellationToken) -> Self {
+        Self { node, readiness, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    }
+
+    async fn accept<T>(&self, request: Request<T>) -> Reply<(Session, T)> {
+        let session =
+            Session { node: self.node.clone(), peer: Caller::peer(&request)?, role: Role::P2 };
+        session.check_peer_not_frozen().await?;
+        Ok((session, request.into_inner()))
+    }
+}
+
+#[tonic::async_trait]
+impl PeerService for PeerApi {
+    async fn hello(
+        &self,
+        request: Request<v1::HelloRequest>,
+    ) -> Reply<Response<v1::HelloResponse>> {
+        let (Session { node, peer, .. }, request) = self.accept(request).await?;
+        let (me, peer) = (&node.me.name, &peer.name);
+        if request.protocol_version != PROTOCOL_VERSION {
+            return Err(Status::failed_precondition(format!(
+                "{me} speaks protocol version {PROTOCOL_VERSION} and {peer} speaks version {}; upgrade the older daemon",
+                request.protocol_version
+            )));
+        }
+        if request.deployment != node.deployment.as_str() {
+            return Err(Status::failed_precondition(format!(
+                "{me} is in deployment {} and {peer} is in {}; correct one config",
+                node.deployment,
+                printable(&request.deployment)
+            )));
+        }
+        node.freezes.check(&[Scope::All]).await?;
+        self.readiness.heard_from_peer();
+        Ok(Response::new(v1::HelloResponse {}))
+    }
+
+    type RunStream = BoxStream<'static, Reply<v1::RunResponse>>;
+
+    async fn run(
+        &self,
+        request: Request<Streaming<v1::RunRequest>>,
+    ) -> Reply<Response<Self::RunStream>> {
+        let (session, incoming) = self.accept(request).await?;
+        let busy = |_| Status::resource_exhausted(format!("{MAX_STREAMS} runs are open already"));
+        let permit = self.streams.clone().try_acquire_owned().map_err(busy)?;
+        let (outgoing, frames) = mpsc::channel(2);
+        let conversation = Conversation::new(session.clone(), outgoing, incoming);
+        let runs = p2::serve_runs(session, conversation, self.stopping.clone());
+        let ending = self.node.detach(Priority::Foreground, runs.inspect(|_| drop(permit)));
+        let ending = ending.into_stream().map_ok(|never| match never {});
+        Ok(Response::new(ReceiverStream::new(frames).map(Ok).chain(ending).boxed()))
+    }
+
+    async fn cosign(
+        &self,
+        request: Request<v1::CosignRequest>,
+    ) -> Reply<Response<v1::CosignResponse>> {
+        let (session, request) = self.accept(request).await?;
+        self.node
+            .detach(Priority::Foreground, p2::cosign(session, request))
+            .await
+            .map(Response::new)
+    }
+
+    async fn vouch(
+        &self,
+        request: Request<v1::VouchRequest>,
+    ) -> Reply<Response<v1::VouchResponse>> {
+        let (session, request) = self.accept(request).await?;
+        let nonce = Invalid::unless_sized("the nonce", &request.nonce).map_err(invalid)?;
+        if request.key_names.len() > MAX_PAGE_SIZE as usize {
+            return Err(Status::invalid_argument(format!(
+                "a receipt covers up to {MAX_PAGE_SIZE} keys"
+            )));
+        }
+        let mut keys = Vec::new();
+        for name in convert_all("key_names", request.key_names).map_err(invalid)? {
+            keys.push(session.key(&name).await?.info.clone());
+        }
+        Ok(Response::new(v1::VouchResponse {
+            receipt: Some(self.node.vouch(&keys, &nonce).into()),
+        }))
+    }
+
+    type ListPresignaturesStream = BoxStream<'static, Reply<v1::ListPresignaturesResponse>>;
+
+    async fn list_presignatures(
+        &self,
+        request: Request<v1::ListPresignaturesRequest>,
+    ) -> Reply<Response<Self::ListPresignaturesStream>> {
+        let (session, _) = self.accept(request).await?;
+        let sets = stream::iter(self.node.pools.inventory(&session.peer.name, Role::P2));
+        let pages = sets.map(|set| (&set).into()).chunks(Set::PER_MESSAGE);
+        Ok(Response::new(
+            pages.map(|presignatures| Ok(v1::ListPresignaturesResponse { presignatures })).boxed(),
+        ))
+    }
+
+    async fn discard_presignatures(
+        &self,
+        request: Request<v1::DiscardPresignaturesRequest>,
+    ) -> Reply<Response<v1::DiscardPresignaturesResponse>> {
+        let (session, request) = self.accept(request).await?;
+        let sets = convert_all("presignatures", request.presignatures).map_err(invalid)?;
+        self.node.pools.discard(&session.peer.name, Role::P2, &sets);
+        Ok(Response::new(v1::DiscardPresignaturesResponse {}))
+    }
+}

@@ -1,0 +1,122 @@
+//! The `twinsignd` command.
+
+mod init;
+mod throwaway;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use tokio::net::TcpListener;
+use twinsign_client::process;
+use twinsign_server::config::Config;
+use twinsign_server::{AdminClient, Daemon, Scope};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// One party of a two-party ECDSA signer.
+#[derive(Parser)]
+#[command(name = "twinsignd", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start both daemons on loopback, create a key, sign, verify and exit
+    Demo,
+    /// Run a throwaway pair and gateway on free ports; prints one JSON line when ready
+    Dev,
+    /// Write the credentials and configs of two parties and a client
+    Init(init::Args),
+    /// Run one party
+    Serve(ConfigArg),
+    /// Exit with 0 only if the running daemon can do its part of a signature
+    Health(ConfigArg),
+    /// Make the running daemon refuse, until you unfreeze it
+    Freeze {
+        /// all, key.NAME or peer.NAME
+        scope: Scope,
+        /// A note for whoever finds the freeze
+        #[arg(long, default_value = "by the operator")]
+        reason: String,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
+    /// Lift a freeze
+    Unfreeze {
+        /// all, key.NAME or peer.NAME
+        scope: Scope,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
+    /// List the running daemon's freezes, with their reasons
+    Freezes(ConfigArg),
+}
+
+#[derive(Args)]
+struct ConfigArg {
+    /// The daemon's config
+    #[arg(long, value_name = "FILE", env = "TWINSIGND_CONFIG")]
+    config: PathBuf,
+}
+
+impl ConfigArg {
+    fn admin(&self) -> Result<AdminClient> {
+        AdminClient::new(&Config::load(&self.config)?)
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Cli::parse().command).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    process::harden()?;
+    match command {
+        Command::Demo => throwaway::demo().await,
+        Command::Dev => throwaway::dev().await,
+        Command::Init(args) => init::run(args),
+        Command::Serve(arg) => serve(&Config::load(&arg.config)?).await,
+        Command::Health(arg) => arg.admin()?.check_ready().await,
+        Command::Freeze { scope, reason, config } => {
+            config.admin()?.freeze(&scope, reason).await?;
+            print(format_args!("{scope} is frozen"))
+        }
+        Command::Unfreeze { scope, config } => {
+            config.admin()?.unfreeze(&scope).await?;
+            print(format_args!("{scope} is no longer frozen"))
+        }
+        Command::Freezes(arg) => {
+            let freezes = arg.admin()?.freezes().await?;
+            freezes
+                .iter()
+                .try_for_each(|freeze| print(format_args!("{}: {}", freeze.scope, freeze.reason)))
+        }
+    }
+}
+
+async fn serve(config: &Config) -> Result<()> {
+    process::start_logging("info");
+    let shutdown = process::shutdown_signal()?;
+    let daemon = Daemon::open(config).await?;
+    let listener = TcpListener::bind(config.listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
+    daemon.serve(listener, shutdown).await
+}
+
+/// Unlike `println!`, it does not panic on a closed pipe.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}

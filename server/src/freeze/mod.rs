@@ -1,0 +1,114 @@
+//! Freezes. Each lasts until this daemon's own operator lifts it.
+
+mod guard_dir;
+mod scope;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::sync::{Notify, RwLock};
+use tokio::task::block_in_place;
+use tonic::Status;
+use twinsign_core::api::Name;
+
+use self::guard_dir::GuardDir;
+pub use self::scope::Scope;
+use crate::Reply;
+use crate::store::{Change, Store};
+
+pub struct Freezes {
+    party: Name,
+    /// Locked for writing until a freeze is on disk. Every answer to a peer reads it first, so
+    /// no peer learns of a freeze that a crash could still undo.
+    reasons: RwLock<BTreeMap<Scope, String>>,
+    changed: Notify,
+    guard_dir: GuardDir,
+    store: Store,
+}
+
+impl Freezes {
+    pub async fn load(party: &Name, guard_dir: &Path, store: Store) -> anyhow::Result<Self> {
+        let guard_dir = GuardDir::open(guard_dir)?;
+        let mut reasons = BTreeMap::from_iter(guard_dir.freezes()?);
+        for (scope, reason) in store.freezes().await? {
+            let scope = scope.parse()?;
+            if !reasons.contains_key(&scope) {
+                guard_dir.add(&scope, &reason)?;
+            }
+            reasons.insert(scope, reason);
+        }
+        for (scope, reason) in &reasons {
+            tracing::warn!(%scope, ?reason, "frozen; `twinsignd unfreeze {scope}` lifts it");
+        }
+        let (party, reasons) = (party.clone(), RwLock::new(reasons));
+        Ok(Self { party, reasons, changed: Notify::new(), guard_dir, store })
+    }
+
+    /// Refuses if any of the scopes is frozen. It never says why: that is for the operator.
+    pub async fn check(&self, scopes: &[Scope]) -> Reply<()> {
+        let reasons = self.reasons.read().await;
+        match scopes.iter().find(|scope| reasons.contains_key(scope)) {
+            Some(scope) => Err(self.refusal(scope)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn refusal(&self, scope: &Scope) -> Status {
+        let party = &self.party;
+        Status::failed_precondition(format!(
+            "`{scope}` is frozen at {party}; its operator can see why with `twinsignd freezes`"
+        ))
+    }
+
+    /// Ends once `scope` is frozen, with the refusal.
+    pub async fn frozen(&self, scope: Scope) -> Status {
+        loop {
+            let changed = self.changed.notified();
+            if let Err(refusal) = self.check(std::slice::from_ref(&scope)).await {
+                return refusal;
+            }
+            changed.await;
+        }
+    }
+
+    pub async fn list(&self) -> BTreeMap<Scope, String> {
+        self.reasons.read().await.clone()
+    }
+
+    /// Returns only when the freeze is on disk. The first reason stays. Must not be cancelled.
+    pub async fn add(&self, scope: Scope, reason: String) {
+        let mut reasons = self.reasons.write().await;
+        if reasons.contains_key(&scope) {
+            return;
+        }
+        reasons.insert(scope.clone(), reason.clone());
+        tracing::error!(%scope, ?reason, "frozen; `twinsignd unfreeze {scope}` lifts it");
+        loop {
+            let guarded = block_in_place(|| self.guard_dir.add(&scope, &reason));
+            if let Err(cause) = &guarded {
+                tracing::error!(%scope, "cannot write the freeze to guard_dir: {cause}");
+            }
+            let change = Change::Freeze { scope: scope.to_string(), reason: reason.clone() };
+            if self.store.commit(vec![change]).await.is_ok() || guarded.is_ok() {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Must not be cancelled.
+    pub async fn remove(&self, scope: &Scope) -> Reply<()> {
+        let mut reasons = self.reasons.write().await;
+        if !reasons.contains_key(scope) {
+            return Err(Status::not_found(format!("`{scope}` is not frozen")));
+        }
+        self.store.commit(vec![Change::Unfreeze { scope: scope.to_string() }]).await?;
+        block_in_place(|| self.guard_dir.remove(scope))
+            .map_err(|cause| Status::unavailable(format!("cannot write to guard_dir: {cause}")))?;
+        reasons.remove(scope);
+        tracing::warn!(%scope, "unfrozen by the operator");
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! P1's end of the link: it connects, watches the peer, and connects again.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
+use tonic::{Code, Response, Status};
+use twinsign_client::transport::Remote;
+use twinsign_proto::v1;
+use twinsign_proto::v1::peer_service_client::PeerServiceClient;
+
+use super::{Conversation, MAX_MESSAGE_BYTES, PROTOCOL_VERSION, reconcile};
+use crate::Reply;
+use crate::node::Session;
+
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(4);
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+/// How long a request waits for a link that is down.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Link {
+    session: Session,
+    remote: Remote,
+    /// The connection for signing, or why there is none.
+    state: watch::Sender<Reply<PeerConnection>>,
+    wanted: Notify,
+}
+
+/// One connection to P2, for as long as the link stays up.
+#[derive(Clone)]
+pub struct PeerConnection {
+    pub session: Session,
+    remote: Remote,
+    stub: PeerServiceClient<Channel>,
+    down: CancellationToken,
+}
+
+impl Link {
+    pub fn new(session: Session, remote: Remote) -> Self {
+        let not_yet = Status::unavailable(format!("not yet connected to {}", remote.name()));
+        Self { session, remote, state: watch::Sender::new(Err(not_yet)), wanted: Notify::new() }
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.state.borrow().is_ok()
+    }
+
+    /// Waits briefly if the link is down, and then says why it is.
+    pub async fn connection(&self) -> Reply<PeerConnection> {
+        if !self.is_up() {
+            self.wanted.notify_one();
+            let mut state = self.state.subscribe();
+            tokio::time::timeout(GRACE, state.wait_for(Result::is_ok)).await.ok();
+        }
+        self.state.borrow().clone()
+    }
+
+    /// Keeps the link up until dropped. `refill` runs on a second connection while it is.
+    pub async fn maintain<F: Future<Output = Status>>(&self, refill: impl Fn(PeerConnection) -> F) {
+        let mut pause = Duration::ZERO;
+        loop {
+            let Err(cause) = self.run(&refill).await;
+            let peer = self.remote.name();
+            let earlier = self.state.send_replace(Err(cause.clone()));
+            if !earlier.as_ref().is_err_and(|earlier| earlier.message() == cause.message()) {
+                tracing::warn!(%peer, "the link is down: {}", cause.message());
+            }
+            // A request cuts the pause short, but never below the minimum.
+            pause =
+                if earlier.is_ok() { Duration::ZERO } else { (2 * pause).clamp(MIN_PAUSE, GRACE) };
+            tokio::time::sleep(MIN_PAUSE).await;
+            tokio::time::timeout(pause, self.wanted.notified()).await.ok();
+        }
+    }
+
+    async fn run<F: Future<Output = Status>>(
+        &self,
+        refill: &impl Fn(PeerConnection) -> F,
+    ) -> Reply<Infallible> {
+        let down = CancellationToken::new();
+        let _on_exit = down.drop_guard_ref();
+        let connect = || PeerConnection {
+            session: self.session.clone(),
+            remote: self.remote.clone(),
+            stub: PeerServiceClient::new(self.remote.channel())
+                .max_decoding_message_size(MAX_MESSAGE_BYTES),
+            down: down.clone(),
+        };
+        let signing = connect();
+        signing.hello().await?;
+        let work = async {
+            reconcile::reconcile(&signing).await?;
+            tracing::info!(peer = %self.remote.name(), "the link is up");
+            self.state.send_modify(|state| *state = Ok(signing.clone()));
+            Err(refill(connect()).await)
+        };
+        let heartbeat = async {
+            loop {
+                tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+                signing.hello().await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            refusal = self.session.node.freezes.frozen(self.session.peer_scope()) => Err(refusal),
+            ended = heartbeat => ended,
+            ended = work => ended,
+        }
+    }
+}
+
+impl PeerConnection {
+    pub async fn hello(&self) -> Reply<()> {
+        self.session.check_peer_not_frozen().await?;
+        let deployment = self.session.node.deployment.to_string();
+        let request = v1::HelloRequest { protocol_version: PROTOCOL_VERSION, deployment };
+        self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await.map(drop)
+    }
+
+    pub async fn call<T, F>(&self, send: impl FnOnce(PeerServiceClient<Channel>) -> F) -> Reply<T>
+    where
+        F: Future<Output = Reply<Response<T>>>,
+    {
+        self.within(CALL_TIMEOUT, send(self.stub.clone())).await.map(Response::into_inner)
+    }
+
+    /// Awaits anything that the peer owes us, until the link goes down.
+    pub async fn within<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Reply<T>>,
+    ) -> Reply<T> {
+        let result = tokio::select! {
+            biased;
+            result = self.remote.within(limit, call) => result,
+            lost = self.lost() => Err(lost),
+        };
+        // To our own caller, a peer that is slow is a peer that is unavailable.
+        result.map_err(|status| match status.code() {
+            Code::DeadlineExceeded | Code::Cancelled => Status::unavailable(status.message()),
+            _ => status,
+        })
+    }
+
+    /// Ends when the link goes down.
+    pub async fn lost(&self) -> Status {
+        self.down.cancelled().await;
+        Status::unavailable(format!("the link to {} broke or timed out", self.remote.name()))
+    }
+
+    pub async fn converse(&self) -> Reply<Conversation<v1::RunRequest, v1::RunResponse>> {
+        let (outgoing, frames) = mpsc::channel(2);
+        let incoming =
+            self.call(|mut stub| async move { stub.run(ReceiverStream::new(frames)).await });
+        let remote = self.remote.clone();
+        let incoming = incoming.await?.map_err(move |status| remote.explain(status));
+        Ok(Conversation::new(self.session.clone(), outgoing, incoming))
+    }
+}

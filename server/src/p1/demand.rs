@@ -1,0 +1,103 @@
+//! How many presignatures one key should get next.
+
+use std::time::{Duration, Instant};
+
+use twinsign_core::api::SignRequest;
+use twinsign_core::protocol::Batch;
+
+use crate::config::PoolSize;
+
+/// A pool aims to hold about this much of its key's recent use.
+const HORIZON: Duration = Duration::from_secs(5);
+
+pub struct Demand {
+    /// Signatures made, decaying over the horizon.
+    recent: f64,
+    recent_at: Instant,
+    /// Wanted by requests right now.
+    pub waiting: usize,
+    /// In batches that have begun.
+    pub coming: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Order {
+    pub count: usize,
+    /// A request cannot go on without it.
+    pub urgent: bool,
+}
+
+impl Demand {
+    pub fn new(now: Instant) -> Self {
+        Self { recent: 0.0, recent_at: now, waiting: 0, coming: 0 }
+    }
+
+    pub fn note_use(&mut self, count: usize, now: Instant) {
+        (self.recent, self.recent_at) = (self.recent(now) + count as f64, now);
+    }
+
+    pub fn is_recent(&self, now: Instant) -> bool {
+        self.recent(now) >= 1.0
+    }
+
+    fn recent(&self, now: Instant) -> f64 {
+        let age = now.saturating_duration_since(self.recent_at);
+        self.recent * (-age.div_duration_f64(HORIZON)).exp()
+    }
+
+    pub fn next_order(&self, depth: usize, size: PoolSize, now: Instant) -> Option<Order> {
+        let target = size.max.min(size.min + self.recent(now) as usize);
+        // Requests are served in turn, so only the first one's share must fit at once.
+        let waiting = self.waiting.min(SignRequest::MAX_ITEMS);
+        let stock = depth + self.coming;
+        let shortfall = (target + waiting).saturating_sub(stock);
+        let urgent = waiting > stock;
+        // Full batches are cheaper, so a small shortfall is left to grow.
+        let worthwhile = shortfall >= target.div_ceil(2).min(Batch::MAX_LEN);
+        (urgent || worthwhile).then_some(Order { count: shortfall.min(Batch::MAX_LEN), urgent })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIZE: PoolSize = PoolSize { min: 16, max: 4096 };
+
+    /// The depth at which refill rests.
+    fn filled(demand: &Demand, mut depth: usize, size: PoolSize, now: Instant) -> usize {
+        while let Some(order) = demand.next_order(depth, size, now) {
+            assert!((1..=Batch::MAX_LEN).contains(&order.count));
+            depth += order.count;
+        }
+        depth
+    }
+
+    #[test]
+    fn an_idle_key_gets_the_minimum() {
+        let now = Instant::now();
+        assert_eq!(filled(&Demand::new(now), 0, SIZE, now), 16);
+        assert_eq!(filled(&Demand::new(now), 15, SIZE, now), 15);
+    }
+
+    #[test]
+    fn the_target_follows_use_up_to_the_maximum_and_back() {
+        let now = Instant::now();
+        let mut demand = Demand::new(now);
+        demand.note_use(624, now);
+        assert_eq!(filled(&demand, 0, SIZE, now), 640);
+        demand.note_use(100_000, now);
+        assert_eq!(filled(&demand, 0, SIZE, now), 4096);
+        assert_eq!(filled(&demand, 0, SIZE, now + Duration::from_secs(120)), 16);
+    }
+
+    #[test]
+    fn a_request_larger_than_the_pool_is_served_urgently() {
+        let (now, size) = (Instant::now(), PoolSize { min: 1, max: 1 });
+        let demand = Demand { waiting: 1024, ..Demand::new(now) };
+        assert_eq!(demand.next_order(0, size, now), Some(Order { count: 64, urgent: true }));
+        assert_eq!(filled(&demand, 0, size, now), 1025);
+        let demand = Demand { coming: 1025, ..demand };
+        assert_eq!(demand.next_order(0, size, now), None);
+    }
+}

@@ -1,0 +1,129 @@
+//! Background presigning at P1. Each lane is one stream, with its own setup and one batch in
+//! flight. Several lanes keep every core busy while messages travel.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tonic::{Code, Status};
+use twinsign_core::key::{KeySpec, Scheme};
+use twinsign_core::protocol::{Presigner, Role};
+use twinsign_proto::v1::{self, run_request};
+
+use super::supply::{Job, Supply};
+use crate::Reply;
+use crate::compute::{Priority, cores};
+use crate::link::{Conversation, PeerConnection};
+use crate::node::Session;
+
+const SWEEP_PAGE: u32 = 256;
+
+/// Runs until the link fails, and says why it did.
+pub async fn run(supply: &Supply, peer: PeerConnection) -> Status {
+    let lanes = (0..(2 * cores()).clamp(4, 16)).map(|_| keep_lane_open(supply, &peer));
+    match tokio::try_join!(try_join_all(lanes), sweep(supply, &peer.session)) {
+        Err(cause) => cause,
+        Ok(_) => Status::internal("refill ended"),
+    }
+}
+
+/// Tops up every key once, since a pool may have been dropped while the link was down.
+async fn sweep(supply: &Supply, session: &Session) -> Reply<()> {
+    let mut after = String::new();
+    loop {
+        let names = session.node.store.confirmed_key_names(&after, SWEEP_PAGE).await?;
+        let Some(last) = names.last() else { return Ok(()) };
+        after = last.to_string();
+        for name in &names {
+            match session.key(name).await {
+                Ok(key) => supply.top_up(&key),
+                Err(cause) => tracing::error!(key = %name, "cannot refill: {}", cause.message()),
+            }
+        }
+        while supply.backlog() > SWEEP_PAGE as usize {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+}
+
+async fn keep_lane_open(supply: &Supply, peer: &PeerConnection) -> Reply<Infallible> {
+    loop {
+        let conversation = peer.converse().await?;
+        let lane = Lane { session: &peer.session, conversation, presigners: HashMap::new() };
+        lane.work_until_refused(supply).await?;
+    }
+}
+
+struct Lane<'a> {
+    session: &'a Session,
+    conversation: Conversation<v1::RunRequest, v1::RunResponse>,
+    presigners: HashMap<Scheme, Presigner>,
+}
+
+impl Lane<'_> {
+    /// A refusal for one key ends this stream, and any other error ends the link.
+    async fn work_until_refused(mut self, supply: &Supply) -> Reply<()> {
+        // Ahead of need, so that a new key's first signature does not wait for it.
+        let presigner = self.set_up(Scheme::default()).await?;
+        self.presigners.insert(Scheme::default(), presigner);
+        loop {
+            let job = tokio::select! {
+                biased;
+                frame = self.conversation.receive_whenever() => {
+                    return Err(frame.err().unwrap_or_else(|| self.conversation.out_of_turn()));
+                }
+                job = supply.next_job() => job,
+            };
+            match self.presign(&job).await {
+                Ok(()) => {}
+                Err(refusal) if concerns_one_key(&refusal) => {
+                    tracing::warn!(key = %job.key().info.name, "cannot refill: {}", refusal.message());
+                    job.refused(refusal);
+                    return Ok(());
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    async fn set_up(&mut self, scheme: Scheme) -> Reply<Presigner> {
+        let spec = KeySpec { scheme, ..KeySpec::default() };
+        self.conversation.begin(run_request::Frame::Setup(spec.into())).await?;
+        let start = Presigner::set_up(&self.session.pair(), Role::P1, scheme, &mut rand::rng());
+        let (presigner, last) = self.conversation.run("setup", Priority::Background, start).await?;
+        self.conversation.send_message(last).await?;
+        self.conversation.finished().await?;
+        Ok(presigner)
+    }
+
+    async fn presign(&mut self, job: &Job<'_>) -> Reply<()> {
+        let (key, pools) = (job.key(), &self.session.node.pools);
+        let scheme = key.info.spec.scheme;
+        let presigner = match self.presigners.remove(&scheme) {
+            Some(presigner) => presigner,
+            None => self.set_up(scheme).await?,
+        };
+        let (key_name, epoch) = (key.info.name.to_string(), key.epoch.0.into());
+        let run = v1::Presign { key_name, epoch, count: job.count as u32 };
+        self.conversation.begin(run_request::Frame::Presign(run)).await?;
+        let start = presigner.presign(&key.info, &key.share, job.count, &mut rand::rng());
+        let start = self.session.judge("presigning", start).await?;
+        let ((presigner, batch), last) =
+            self.conversation.run("presigning", Priority::Background, start).await?;
+        self.presigners.insert(scheme, presigner);
+
+        // Unlike a key share, a batch may be lost, so our commit can overlap with P2's work.
+        self.conversation.send_message(last).await?;
+        let stored = pools.store(&self.session.pool_of(key), batch).await?;
+        self.conversation.finished().await?;
+        pools.add(stored)
+    }
+}
+
+fn concerns_one_key(status: &Status) -> bool {
+    matches!(
+        status.code(),
+        Code::NotFound | Code::FailedPrecondition | Code::DataLoss | Code::ResourceExhausted
+    )
+}

@@ -1,0 +1,123 @@
+//! Signing at P1.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+use tonic::{Code, Status};
+use twinsign_core::api::Approvable;
+use twinsign_core::key::Signature;
+use twinsign_core::protocol::{Role, ask};
+use twinsign_proto::v1;
+
+use super::P1;
+use crate::Reply;
+use crate::compute::Priority;
+use crate::config::Client;
+use crate::link::PeerConnection;
+use crate::node::{Session, Signing};
+use crate::pool::{Set, Spent};
+
+/// A caller's own deadline may end the wait sooner.
+const MAX_WAIT: Duration = Duration::from_secs(25);
+
+impl P1 {
+    pub async fn sign(
+        &self,
+        client: &Client,
+        message: v1::BatchSignRequest,
+    ) -> Reply<v1::BatchSignResponse> {
+        let signing = Arc::new(self.session.admit(Some(client), &message).await?);
+        let signatures = match &signing.claim.earlier {
+            Some(released) if !released.is_empty() => released.clone(),
+            _ => self.sign_anew(&signing, message).await?,
+        };
+        let pairs = signing.targets.iter().zip(&signatures);
+        let signatures =
+            pairs.map(|(target, signature)| v1::Signature::new(target.digest(), signature));
+        Ok(v1::BatchSignResponse { signatures: signatures.collect() })
+    }
+
+    async fn sign_anew(
+        &self,
+        signing: &Arc<Signing>,
+        message: v1::BatchSignRequest,
+    ) -> Reply<Vec<Signature>> {
+        let deadline = Instant::now() + MAX_WAIT;
+        let starved = || {
+            let key = &signing.key.info.name;
+            Status::unavailable(format!(
+                "key {key} got no usable presignatures within {MAX_WAIT:?}"
+            ))
+        };
+        while Instant::now() < deadline {
+            let peer = self.link.connection().await?;
+            let take = timeout_at(deadline, self.supply.take(&signing.key, signing.targets.len()));
+            let spent = tokio::select! {
+                biased;
+                lost = peer.lost() => return Err(lost),
+                spent = take => spent.map_err(|_| starved())??,
+            };
+            let attempt = attempt(peer, signing.clone(), message.clone(), spent);
+            match self.session.node.detach(Priority::Foreground, attempt).await {
+                Err(unknown) if unknown.code() == Code::Aborted => {}
+                result => return result,
+            }
+        }
+        Err(starved())
+    }
+}
+
+/// One try, with presignatures of its own. They are never used again, however it ends.
+async fn attempt(
+    peer: PeerConnection,
+    signing: Arc<Signing>,
+    message: v1::BatchSignRequest,
+    spent: Spent,
+) -> Reply<Vec<Signature>> {
+    let Session { node, peer: p2, .. } = &peer.session;
+    let mut sets = spent.sets();
+    let signatures = match cosign(&peer, &signing, message, spent).await {
+        Ok(signatures) => signatures,
+        Err(failure) => {
+            if failure.code() == Code::Aborted {
+                // One side cannot use this batch, so the rest of it is in doubt too.
+                sets = sets.into_iter().map(Set::whole_batch).collect();
+                node.pools.discard(&p2.name, Role::P1, &sets);
+            }
+            let peer = peer.clone();
+            tokio::spawn(async move { peer.discard(&sets).await });
+            return Err(failure);
+        }
+    };
+    node.freezes.check(&signing.scopes).await?;
+    node.store
+        .commit(node.requests.bind(&signing.claim, &signatures)?.into_iter().collect())
+        .await?;
+    let (request, client) = (signing.authorised.request(), signing.authorised.client());
+    tracing::debug!(request = %request.id(), client = %client.name, key = %request.key(), "signed");
+    Ok(signatures)
+}
+
+async fn cosign(
+    peer: &PeerConnection,
+    Signing { key, targets, weight, scopes, .. }: &Signing,
+    message: v1::BatchSignRequest,
+    spent: Spent,
+) -> Reply<Vec<Signature>> {
+    let session = &peer.session;
+    let sets = spent.sets().iter().map(Into::into).collect();
+    let presignatures = spent.open().await?;
+    let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rand::rng()));
+    let (pending, question) = session.judge("signing", asked).await?;
+
+    session.node.freezes.check(scopes).await?;
+    let request = v1::CosignRequest {
+        request: Some(message),
+        presignatures: sets,
+        message: question.into_bytes(),
+    };
+    let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
+    let finished = weight.run(|| pending.finish(&answer.message, &mut rand::rng()));
+    session.judge("signing", finished).await
+}

@@ -1,0 +1,40 @@
+//! The online step at P2.
+
+use tonic::Status;
+use twinsign_core::api::Approvable;
+use twinsign_core::protocol::answer;
+use twinsign_proto::{convert_all, required, v1};
+
+use super::check_epoch;
+use crate::node::{Session, Signing};
+use crate::pool::Set;
+use crate::{Reply, invalid};
+
+/// Must not be cancelled, because it may have to freeze the peer.
+pub async fn cosign(session: Session, request: v1::CosignRequest) -> Reply<v1::CosignResponse> {
+    let node = &session.node;
+    let message = required("request", request.request).map_err(invalid)?;
+    let Signing { authorised, key, targets, claim, weight, scopes } =
+        session.admit(None, &message).await?;
+
+    let sets: Vec<Set> = convert_all("presignatures", request.presignatures).map_err(invalid)?;
+    if sets.len() > targets.len() || sets.iter().map(Set::len).sum::<usize>() != targets.len() {
+        return Err(Status::invalid_argument("name exactly one presignature for each item"));
+    }
+    sets.iter().try_for_each(|set| check_epoch(&session, &key, set.epoch))?;
+    let presignatures = node.pools.spend(&session.pool_of(&key), &sets)?.open().await?;
+
+    // The commit overlaps with the arithmetic, and the answer waits for both.
+    let committed = node.store.commit(node.requests.bind(&claim, &[])?.into_iter().collect());
+    let question = &request.message;
+    let answered =
+        weight.run(|| answer(key.info.spec, presignatures, &targets, question, &mut rand::rng()));
+    let answered = session.judge("signing", answered).await;
+    committed.await?;
+    let message = answered?.into_bytes();
+    node.freezes.check(&scopes).await?;
+
+    let (request, client) = (authorised.request(), authorised.client());
+    tracing::debug!(request = %request.id(), client = %client.name, key = %request.key(), "co-signed");
+    Ok(v1::CosignResponse { message })
+}

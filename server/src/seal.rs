@@ -1,0 +1,49 @@
+//! Authenticated encryption of what the store holds, under the master key.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use tonic::Status;
+use twinsign_client::config::read_text;
+use twinsign_core::Secret;
+use twinsign_core::api::parse_hex;
+
+use crate::Reply;
+
+const NONCE_LEN: usize = 24;
+
+pub struct SealingKey(Secret<[u8; 32]>);
+
+impl SealingKey {
+    pub fn load_master(path: &Path) -> Result<Self> {
+        // The parser's message would quote the key.
+        let key = parse_hex("", &read_text(path)?)
+            .map_err(|_| anyhow!("{}: a master key must be 64 hex digits", path.display()))?;
+        Ok(Self(Secret::new(key)))
+    }
+
+    /// An unrelated key for each purpose, and for each `salt`.
+    pub fn derive(&self, purpose: &str, salt: &[u8]) -> Self {
+        let for_purpose = Secret::new(blake3::derive_key(purpose, &*self.0));
+        Self(Secret::new(blake3::keyed_hash(&for_purpose, salt).into()))
+    }
+
+    /// A random nonce, then the ciphertext. It opens only with the same `binding`.
+    pub fn seal(&self, binding: &[u8], plaintext: &[u8]) -> Reply<Vec<u8>> {
+        let nonce: [u8; NONCE_LEN] = rand::random();
+        let ciphertext =
+            self.cipher().encrypt(&nonce.into(), Payload { msg: plaintext, aad: binding });
+        Ok([&nonce, &ciphertext.map_err(|_| Status::internal("too much to seal"))?[..]].concat())
+    }
+
+    pub fn open(&self, binding: &[u8], sealed: &[u8]) -> Option<Secret<Vec<u8>>> {
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_LEN>()?;
+        self.cipher().decrypt(nonce.into(), Payload { msg, aad: binding }).ok().map(Secret::new)
+    }
+
+    fn cipher(&self) -> XChaCha20Poly1305 {
+        XChaCha20Poly1305::new((&*self.0).into())
+    }
+}

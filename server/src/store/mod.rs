@@ -1,0 +1,83 @@
+//! SQLite. All SQL is in this folder, and nothing in it sees a secret unsealed.
+
+mod batches;
+mod freezes;
+mod keys;
+mod open;
+mod requests;
+mod writer;
+
+use std::sync::Arc;
+
+use sqlx::SqlitePool;
+use tokio::sync::{mpsc, oneshot};
+use tonic::Status;
+use twinsign_core::Invalid;
+
+pub use batches::{BatchHeader, BatchId};
+pub use keys::KeyRow;
+pub use open::Owner;
+pub use requests::RequestRow;
+pub use writer::Change;
+
+#[derive(Clone)]
+pub struct Store {
+    readers: SqlitePool,
+    writer: mpsc::UnboundedSender<writer::Job>,
+    lookups: mpsc::UnboundedSender<requests::Lookup>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the database failed: {0}")]
+    Sql(Arc<sqlx::Error>),
+    #[error("{0} is damaged in the database; restore the data directory from a backup")]
+    Damaged(String),
+    #[error("the daemon is shutting down")]
+    Closed,
+}
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(Arc::new(error))
+    }
+}
+
+impl From<Invalid> for StoreError {
+    fn from(cause: Invalid) -> Self {
+        Self::Damaged(format!("a row ({cause})"))
+    }
+}
+
+impl From<StoreError> for Status {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Damaged(_) => Self::data_loss(error.to_string()),
+            StoreError::Sql(_) | StoreError::Closed => Self::unavailable(error.to_string()),
+        }
+    }
+}
+
+impl Store {
+    /// Queues the changes at once, so that the commit overlaps with whatever the caller does
+    /// next, and happens even if the caller goes away. The future ends when they are on disk.
+    pub fn commit(&self, changes: Vec<Change>) -> impl Future<Output = Result<()>> + use<> {
+        let (done, result) = oneshot::channel();
+        self.writer.send(writer::Job::Commit(changes, done)).ok();
+        async { result.await.unwrap_or(Err(StoreError::Closed)) }
+    }
+
+    /// For clean-up that may be lost: it rides along with the next commit.
+    pub fn commit_later(&self, change: Change) {
+        self.writer.send(writer::Job::Later(change)).ok();
+    }
+
+    /// Finishes the queued commits and closes the database, which folds the WAL into it.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.send(writer::Job::Close).ok();
+        self.writer.closed().await;
+    }
+}

@@ -1,0 +1,121 @@
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, SqliteConnection};
+use tokio::sync::mpsc;
+use twinsign_core::api::Name;
+
+use super::{Store, requests, writer};
+use crate::files;
+use crate::seal::SealingKey;
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+/// Whose database it must be.
+pub struct Owner<'a> {
+    pub deployment: &'a Name,
+    pub party: &'a Name,
+    pub master_key: &'a SealingKey,
+}
+
+impl Store {
+    /// Gives the number of commits so far. `on_commit` gets it again after each one.
+    pub async fn open(
+        data_dir: &Path,
+        owner: Owner<'_>,
+        on_commit: impl Fn(u64) + Send + 'static,
+    ) -> Result<(Self, u64)> {
+        let path = data_dir.join("twinsign.db");
+        Self::open_file(&path, owner, on_commit).await.with_context(|| path.display().to_string())
+    }
+
+    async fn open_file(
+        path: &Path,
+        owner: Owner<'_>,
+        on_commit: impl Fn(u64) + Send + 'static,
+    ) -> Result<(Self, u64)> {
+        // SQLite gives the WAL the mode of this file.
+        files::private().create(true).open(path)?;
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            // On macOS a plain fsync stops at the drive's cache.
+            .pragma("fullfsync", "ON")
+            // A container has no folder for temporary files.
+            .pragma("temp_store", "MEMORY")
+            .disable_statement_logging();
+        let mut connection = options.connect().await?;
+
+        // Before any migration, so that the wrong daemon changes nothing.
+        let known = owner.check(&mut connection).await?;
+        match MIGRATIONS.run(&mut connection).await {
+            Err(MigrateError::VersionMissing(version)) => bail!(
+                "a newer twinsign wrote this database (schema {version}); upgrade this daemon"
+            ),
+            result => result?,
+        }
+        if !known {
+            owner.record(&mut connection).await?;
+        }
+        let commits: u64 =
+            sqlx::query_scalar("SELECT commits FROM meta").fetch_one(&mut connection).await?;
+
+        let readers = SqlitePoolOptions::new()
+            .max_connections(4)
+            .test_before_acquire(false)
+            .connect_with(options.read_only(true))
+            .await?;
+        let (writer, jobs) = mpsc::unbounded_channel();
+        let (lookups, wanted) = mpsc::unbounded_channel();
+        tokio::spawn(writer::run(connection, jobs, commits, on_commit));
+        tokio::spawn(requests::serve_lookups(readers.clone(), wanted));
+        Ok((Self { readers, writer, lookups }, commits))
+    }
+}
+
+impl Owner<'_> {
+    /// False if the database is new.
+    async fn check(&self, connection: &mut SqliteConnection) -> Result<bool> {
+        let table = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = 'meta'");
+        if table.fetch_optional(&mut *connection).await?.is_none() {
+            return Ok(false);
+        }
+        let row = sqlx::query_as("SELECT deployment, party, master_key_check FROM meta");
+        let Some((deployment, party, check)): Option<(String, String, Vec<u8>)> =
+            row.fetch_optional(&mut *connection).await?
+        else {
+            let any_key =
+                sqlx::query("SELECT 1 FROM keys LIMIT 1").fetch_optional(connection).await?;
+            ensure!(any_key.is_none(), "its `meta` row is missing; restore it from a backup");
+            return Ok(false);
+        };
+        ensure!(
+            (&*deployment, &*party) == (self.deployment.as_str(), self.party.as_str()),
+            "it belongs to party {party:?} of deployment {deployment:?}, not to {} of {}",
+            self.party,
+            self.deployment
+        );
+        ensure!(
+            self.check_key().open(&[], &check).is_some(),
+            "it was sealed under another master key; put that key where `master_key` points"
+        );
+        Ok(true)
+    }
+
+    async fn record(&self, connection: &mut SqliteConnection) -> Result<()> {
+        sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0)")
+            .bind(self.deployment.as_str())
+            .bind(self.party.as_str())
+            .bind(self.check_key().seal(&[], &[])?)
+            .execute(connection)
+            .await?;
+        Ok(())
+    }
+
+    fn check_key(&self) -> SealingKey {
+        self.master_key.derive("twinsign master key check v1", &[])
+    }
+}
