@@ -1,0 +1,120 @@
+//! Runs `twinsign bench` against two real daemons, and adds the CPU that all three processes
+//! spent on each signature. V is one k256 ECDSA verification in the same run. Linux only.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use k256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
+use k256::ecdsa::{Signature, SigningKey};
+use serde_json::Value;
+
+const TWINSIGND: &str = env!("CARGO_BIN_EXE_twinsignd");
+/// Linux reports CPU time in hundredths of a second.
+const MICROS_PER_TICK: f64 = 10_000.0;
+
+struct Daemon(Child);
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+/// User and system time: the process's own, or that of its finished children.
+fn cpu_micros(pid: u32, of_children: bool) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks = fields.skip(if of_children { 13 } else { 11 }).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? * MICROS_PER_TICK)
+}
+
+fn one_verification_micros() -> Result<f64> {
+    const COUNT: u32 = 4000;
+    let (key, hash) =
+        (SigningKey::from_slice(&rand::random::<[u8; 32]>())?, rand::random::<[u8; 32]>());
+    let (signature, start): (Signature, _) = (key.sign_prehash(&hash)?, Instant::now());
+    for _ in 0..COUNT {
+        key.verifying_key().verify_prehash(std::hint::black_box(&hash), &signature)?;
+    }
+    Ok((start.elapsed() / COUNT).as_secs_f64() * 1e6)
+}
+
+fn run(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
+fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
+    // On the real disk, so that commits cost what they do in production.
+    let (dir, witnesses) =
+        (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, tempfile::tempdir_in("/dev/shm")?);
+    run(Command::new(TWINSIGND).args(["init", "--base-port", "19400", "--local"]).arg(dir.path()))?;
+    let start = |party: &str| {
+        let config = dir.path().join(party).join("twinsignd.toml");
+        fs::write(
+            &config,
+            fs::read_to_string(&config)?.replace("/dev/shm", &witnesses.path().to_string_lossy()),
+        )?;
+        let mut serve = Command::new(TWINSIGND);
+        serve.args(["serve", "--config"]).arg(config).stderr(Stdio::null()).spawn().map(Daemon)
+    };
+    let (p1, p2) = (start("p1")?, start("p2")?);
+
+    let client_before = cpu_micros(std::process::id(), true)?;
+    let mut bench = Command::new(cli);
+    bench.env("TWINSIGN_CONFIG", dir.path().join("client/twinsign.toml"));
+    let report = run(bench.args([
+        "--json",
+        "bench",
+        "--seconds",
+        "20",
+        "--signs",
+        signs,
+        "--batch",
+        batch,
+    ]))?;
+    let report: Value = serde_json::from_slice(&report)?;
+    let figure = |name: &str| report[name].as_f64().with_context(|| format!("no {name}"));
+
+    // Start-up, the latency calls and the pool left over are all charged to the signatures.
+    let client = cpu_micros(std::process::id(), true)? - client_before;
+    let totals = [client, cpu_micros(p1.0.id(), false)?, cpu_micros(p2.0.id(), false)?];
+    let signatures = figure("signatures")?;
+    let [client, p1, p2] = totals.map(|micros| micros / signatures);
+    println!(
+        "{signs:<10}{batch:>6}{:>10}{:>9.2}{:>9.2}{client:>11.0}{p1:>8.0}{p2:>8.0}{:>9.1}",
+        figure("signatures_per_second")?,
+        figure("p50_ms")?,
+        figure("p99_ms")?,
+        (client + p1 + p2) / v
+    );
+    Ok(())
+}
+
+/// Cargo builds only this package's binary for a benchmark.
+fn build_cli() -> Result<PathBuf> {
+    run(Command::new(env!("CARGO")).args([
+        "build",
+        "--release",
+        "--workspace",
+        "--bin",
+        "twinsign",
+    ]))?;
+    Ok(Path::new(TWINSIGND).with_file_name("twinsign"))
+}
+
+fn main() -> Result<()> {
+    let (cli, v) = (build_cli()?, one_verification_micros()?);
+    println!("V = {v:.1} µs. Latency is that of single calls, one at a time.\n");
+    println!("signs      batch  a second   p50 ms   p99 ms  client µs   P1 µs   P2 µs   all, V");
+    for (signs, batch) in
+        [("hashes", "1"), ("hashes", "256"), ("messages", "1"), ("messages", "256")]
+    {
+        measure(&cli, signs, batch, v)?;
+    }
+    Ok(())
+}

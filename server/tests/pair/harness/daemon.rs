@@ -1,0 +1,185 @@
+//! One `twinsignd serve` process.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output};
+
+use rustix::process::{Pid, Signal, kill_process};
+use twinsign_client::transport::{Authority, Credentials, Remote};
+use twinsign_server::config::Config;
+
+use super::until;
+
+pub const TWINSIGND: &str = env!("CARGO_BIN_EXE_twinsignd");
+
+pub struct Daemon {
+    pub dir: PathBuf,
+    pub witness_dir: PathBuf,
+    pub log_level: &'static str,
+    child: Option<Child>,
+}
+
+impl Daemon {
+    pub fn new(dir: PathBuf, witness_dir: PathBuf) -> Self {
+        fs::create_dir(&witness_dir).unwrap();
+        let daemon = Self { dir, witness_dir, log_level: "info", child: None };
+        daemon.edit_config("/dev/shm", daemon.witness_dir.to_str().unwrap());
+        daemon
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.dir.join("twinsignd.toml")
+    }
+
+    pub fn config(&self) -> Config {
+        Config::load(&self.config_file()).unwrap()
+    }
+
+    pub fn edit_config(&self, from: &str, to: &str) {
+        edit(&self.config_file(), from, to);
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        Credentials::load(&self.config().tls).unwrap()
+    }
+
+    pub fn authority(&self) -> Authority {
+        Authority::load(&self.config().ca).unwrap()
+    }
+
+    /// This daemon, as the holder of `credentials` would call it.
+    pub fn remote(&self, credentials: &Credentials) -> Remote {
+        let config = self.config();
+        let address = config.listen.to_string().try_into().unwrap();
+        Remote::new(&config.name, &address, &self.authority(), credentials).unwrap()
+    }
+
+    /// Runs `twinsignd ARGS --config FILE` to its end.
+    pub async fn run(&self, args: &[&str]) -> Output {
+        let mut command = self.command(args);
+        tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(TWINSIGND);
+        command
+            .args(args)
+            .arg("--config")
+            .arg(self.config_file())
+            .env("TWINSIGN_LOG", self.log_level);
+        command
+    }
+
+    pub fn spawn(&mut self) {
+        assert!(self.child.is_none());
+        let log = File::options().create(true).append(true).open(self.dir.join("log")).unwrap();
+        self.child = Some(self.command(&["serve"]).stderr(log).spawn().unwrap());
+    }
+
+    /// Returns once it listens.
+    pub async fn start(&mut self) {
+        self.spawn();
+        let address = self.config().listen;
+        until("the daemon listens", async || {
+            let exited = self.child.as_mut().unwrap().try_wait().unwrap();
+            assert!(exited.is_none(), "the daemon exited:\n{}", self.log());
+            tokio::net::TcpStream::connect(address).await.is_ok()
+        })
+        .await;
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(self.child.as_ref().unwrap())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+
+    /// SIGTERM.
+    pub async fn stop(&mut self) -> ExitStatus {
+        self.signal(Signal::TERM);
+        self.exited().await
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
+        let child = self.child.as_mut().unwrap();
+        until("the daemon exits", async || child.try_wait().unwrap().is_some()).await;
+        self.child.take().unwrap().wait().unwrap()
+    }
+
+    pub async fn crash_and_restart(&mut self) {
+        self.kill();
+        self.start().await;
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.join("log")).unwrap_or_default()
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.dir.join("data/twinsign.db")
+    }
+
+    /// The data directory as a backup tool would copy it. The daemon must not be writing.
+    pub fn copy_data(&self) -> Backup {
+        let files = fs::read_dir(self.dir.join("data")).unwrap().map(|entry| entry.unwrap());
+        Backup(files.map(|file| (file.path(), fs::read(file.path()).unwrap())).collect())
+    }
+
+    pub fn restore_data(&self, backup: &Backup) {
+        for entry in fs::read_dir(self.dir.join("data")).unwrap() {
+            fs::remove_file(entry.unwrap().path()).unwrap();
+        }
+        backup.0.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+    }
+
+    /// What a reboot does.
+    pub fn lose_witness(&self) {
+        fs::remove_dir_all(&self.witness_dir).unwrap();
+        fs::create_dir(&self.witness_dir).unwrap();
+    }
+
+    /// Runs SQL on the daemon's database, and gives the first column of each row.
+    pub async fn sql(&self, sql: &str) -> Vec<i64> {
+        use sqlx::{ConnectOptions, Connection};
+        let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.database());
+        let mut connection = options.connect().await.unwrap();
+        let query = sqlx::query_scalar(sqlx::AssertSqlSafe(sql));
+        let rows = query.fetch_all(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        rows
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!(
+                "--- {}\n{}",
+                self.dir.display(),
+                lines[lines.len().saturating_sub(40)..].join("\n")
+            );
+        }
+    }
+}
+
+#[derive(PartialEq)]
+pub struct Backup(pub std::collections::BTreeMap<PathBuf, Vec<u8>>);
+
+fn edit(file: &Path, from: &str, to: &str) {
+    let text = fs::read_to_string(file).unwrap();
+    assert!(text.contains(from), "{} lacks {from}", file.display());
+    fs::write(file, text.replace(from, to)).unwrap();
+}
