@@ -27,6 +27,10 @@ CREATE TABLE keys (
     share BLOB NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Unconfirmed shares that a retry replaced because the peer said it had no such key. Nothing reads
+-- them, but if that was a lie told to a restored database, the key is not lost.
+CREATE TABLE replaced_keys AS SELECT * FROM keys;
+
 -- A row here proves nothing: only the witness says which of its presignatures are unspent.
 CREATE TABLE presignature_batches (
     id BLOB NOT NULL UNIQUE,

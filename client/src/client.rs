@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use tonic::transport::Channel;
 use tonic::{Response, Status};
 use twinsign_core::api::{
     Approvable, Approval, CreateKeyRequest, Identity, IdentityKey, Item, Name, RequestId,
@@ -17,7 +16,7 @@ use twinsign_proto::{convert_all, required, v1};
 use crate::Error;
 use crate::config::{Config, read_identity};
 use crate::process::unix_time;
-use crate::transport::{Authority, Credentials, Remote};
+use crate::transport::{Authority, Channel, Credentials, Remote};
 
 /// Long enough for clocks that are a little off, and short enough to be of little use to a thief.
 const APPROVAL_LIFETIME_SECONDS: u64 = 300;

@@ -3,18 +3,20 @@ use std::ops::{Deref, DerefMut};
 use zeroize::Zeroize;
 
 /// A value that is wiped when dropped, and has neither `Clone` nor `Debug`.
-pub struct Secret<T: Zeroize>(T);
+///
+/// It is boxed, so that moving it out of a list or a closure leaves no copy behind.
+pub struct Secret<T: Zeroize>(Box<T>);
 
 impl<T: Zeroize> Secret<T> {
     pub fn new(value: T) -> Self {
-        Self(value)
+        Self(Box::new(value))
     }
 }
 
 impl<T: Zeroize + Clone + Default> Secret<Box<[T]>> {
     /// A buffer that never grows, so that no copy of it is left behind.
     pub fn zeroed(len: usize) -> Self {
-        Self(vec![T::default(); len].into())
+        Self::new(vec![T::default(); len].into())
     }
 }
 
@@ -34,6 +36,6 @@ impl<T: Zeroize> DerefMut for Secret<T> {
 
 impl<T: Zeroize> Drop for Secret<T> {
     fn drop(&mut self) {
-        self.0.zeroize();
+        T::zeroize(&mut self.0);
     }
 }

@@ -4,13 +4,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tonic::transport::Channel;
 use tonic::{Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 use twinsign_client::Error;
-use twinsign_client::transport::{Authority, Credentials, Remote, SIGNER_SERVICE};
+use twinsign_client::transport::{Authority, Channel, Credentials, Remote, SIGNER_SERVICE};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 

@@ -3,6 +3,8 @@
 use std::num::NonZero;
 use std::sync::LazyLock;
 
+use rand::rand_core::UnwrapErr;
+use rand::rngs::SysRng;
 use tokio::runtime::{Builder, Handle, Runtime};
 use twinsign_core::api::{Item, Payload};
 
@@ -60,4 +62,9 @@ impl Weight {
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         if self.heavy { tokio::task::block_in_place(work) } else { work() }
     }
+}
+
+/// The kernel's generator, for every secret: this process keeps no state that could repeat one.
+pub fn rng() -> UnwrapErr<SysRng> {
+    UnwrapErr(SysRng)
 }

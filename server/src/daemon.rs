@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -76,7 +76,8 @@ impl Daemon {
         let readiness = Arc::new(Readiness::new(node.clone(), peer.name.clone(), p1.clone()));
         let signer_api =
             SignerApi { node: node.clone(), p1: p1.clone(), readiness: readiness.clone() };
-        let peer_api = PeerApi::new(node.clone(), readiness.clone(), stopping.clone());
+        let peer_api =
+            PeerApi::new(node.clone(), p1.is_none(), readiness.clone(), stopping.clone());
         let services =
             [SIGNER_SERVICE, admin_service_server::SERVICE_NAME, peer_service_server::SERVICE_NAME];
         let (routes, health) = standard_routes(&services)?;
@@ -89,7 +90,12 @@ impl Daemon {
             )
             .add_service(AdminServiceServer::new(AdminApi { node: node.clone(), peer: peer.name }));
 
-        let link = p1.map(|p1| AbortOnDropHandle::new(tokio::spawn(async move { p1.run().await })));
+        let mut link = AbortOnDropHandle::new(tokio::spawn(async move {
+            match p1 {
+                Some(p1) => p1.run().await,
+                None => std::future::pending().await,
+            }
+        }));
         tracing::info!(party = %node.me.name, address = %listener.local_addr()?, "serving");
         let overdue = async {
             shutdown.await;
@@ -109,6 +115,7 @@ impl Daemon {
             () = readiness.report(&health) => Ok(()),
             () = node.requests.forget_old_ones() => Ok(()),
             () = overdue => Ok(()),
+            _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
             result = drained => result,
         };
         drop(link);

@@ -1,5 +1,5 @@
-//! The twinsign daemon. One program plays either role: it is P1 towards a peer whose address it
-//! knows, and P2 towards a peer that calls it.
+//! The twinsign daemon. One program plays either role: it is P1 if its config has the peer's
+//! address, and otherwise P2.
 //!
 //! `api` turns gRPC into calls of `p1` and `p2`, which drive the protocols of `twinsign-core`
 //! over `link`. They share a `node`: keys, pools, request ids and freezes, all kept in `store`.

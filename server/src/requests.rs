@@ -63,7 +63,8 @@ impl Requests {
 
     /// The change that records the claim, unless it is on record already.
     pub fn bind(&self, claim: &Claim, released: &[Signature]) -> Reply<Option<Change>> {
-        if claim.earlier.is_some() {
+        // An id that we bound as P2 has no result yet, should we ever become P1.
+        if claim.earlier.as_ref().is_some_and(|earlier| earlier.len() >= released.len()) {
             return Ok(None);
         }
         let mut outcome = claim.fingerprint.as_bytes().to_vec();

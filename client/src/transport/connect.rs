@@ -11,12 +11,12 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tonic::Status;
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::transport::{Endpoint, Uri};
 use twinsign_core::api::Name;
 use twinsign_core::{Invalid, printable};
 
 use super::credentials::provider;
-use super::{ALPN_H2, Authority, Credentials};
+use super::{ALPN_H2, Authority, Channel, Credentials};
 use crate::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -27,6 +27,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Address {
     text: String,
     uri: Uri,
+}
+
+impl Address {
+    pub fn at_host(&self, host: &str) -> Result<Self, Invalid> {
+        format!("{host}:{}", self.uri.port_u16().unwrap_or_default()).try_into()
+    }
 }
 
 impl TryFrom<String> for Address {
@@ -83,21 +89,23 @@ impl Remote {
     /// A connection of its own, opened on first use and again whenever it breaks.
     pub fn channel(&self) -> Channel {
         let remote = self.clone();
-        Endpoint::from(self.address.uri.clone())
-            .initial_stream_window_size(super::STREAM_WINDOW)
-            .initial_connection_window_size(super::CONNECTION_WINDOW)
-            .max_frame_size(super::FRAME_SIZE)
-            .http2_keep_alive_interval(super::KEEPALIVE_INTERVAL)
-            .keep_alive_timeout(super::KEEPALIVE_TIMEOUT)
-            .connect_with_connector_lazy(tower::service_fn(move |_| {
-                let remote = remote.clone();
-                async move {
-                    let stream = tokio::time::timeout(CONNECT_TIMEOUT, remote.open()).await;
-                    let silent =
-                        || io::Error::other(format!("timed out after {CONNECT_TIMEOUT:?}"));
-                    stream.map_err(|_| silent())?.map(TokioIo::new)
-                }
-            }))
+        Channel(
+            Endpoint::from(self.address.uri.clone())
+                .initial_stream_window_size(super::STREAM_WINDOW)
+                .initial_connection_window_size(super::CONNECTION_WINDOW)
+                .max_frame_size(super::FRAME_SIZE)
+                .http2_keep_alive_interval(super::KEEPALIVE_INTERVAL)
+                .keep_alive_timeout(super::KEEPALIVE_TIMEOUT)
+                .connect_with_connector_lazy(tower::service_fn(move |_| {
+                    let remote = remote.clone();
+                    async move {
+                        let stream = tokio::time::timeout(CONNECT_TIMEOUT, remote.open()).await;
+                        let silent =
+                            || io::Error::other(format!("timed out after {CONNECT_TIMEOUT:?}"));
+                        stream.map_err(|_| silent())?.map(TokioIo::new)
+                    }
+                })),
+        )
     }
 
     async fn open(&self) -> io::Result<TlsStream<TcpStream>> {

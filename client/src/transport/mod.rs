@@ -4,11 +4,13 @@
 //! it. So a caller is known by the CA that issued its certificate, never by a name inside it.
 
 mod accept;
+mod channel;
 mod connect;
 mod credentials;
 mod standard;
 
 pub use accept::{Gate, MAX_CONNECTIONS_PER_CALLER};
+pub use channel::Channel;
 pub use connect::{Address, Remote};
 pub use credentials::{Authority, Credentials};
 pub use standard::{SIGNER_SERVICE, standard_routes};

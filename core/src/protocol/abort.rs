@@ -27,7 +27,7 @@ pub enum Check {
     Multiplication,
     #[error("the re-sharing of the key is inconsistent")]
     Resharing,
-    #[error("a joint key or nonce is zero")]
+    #[error("a joint key, nonce or point is zero")]
     Degenerate,
     #[error("the signature does not verify")]
     Signature,

@@ -31,3 +31,6 @@ pub use share::{Epoch, KeyShare};
 pub use step::{Awaiting, Next, Step};
 pub use wire::Packed;
 pub(crate) use wire::{Malformed, Reader, Wire, Writer, impl_wire_for_curve};
+
+/// Raised with every change to a packed message, a presignature or the peer link.
+pub const VERSION: u32 = 1;

@@ -97,10 +97,5 @@ fn halves<T: Wire>(presignatures: Vec<Presignature>, count: usize) -> Result<Vec
     if presignatures.len() != count {
         return Err(Abort::OwnFault(WHAT));
     }
-    // Sized ahead, because growth would leave copies of the secrets behind.
-    let mut halves = Vec::with_capacity(count);
-    for presignature in presignatures {
-        halves.push(unpack_own(WHAT, &presignature.0)?);
-    }
-    Ok(halves)
+    presignatures.into_iter().map(|presignature| unpack_own(WHAT, &presignature.0)).collect()
 }

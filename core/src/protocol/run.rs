@@ -33,6 +33,7 @@ pub struct Pair {
 impl Pair {
     pub(super) fn transcript(&self, protocol: &'static str) -> Transcript {
         Transcript::new(protocol)
+            .with("version", &super::VERSION.to_be_bytes())
             .with_bytes("deployment", self.deployment.as_str().as_bytes())
             .with_bytes("p1 name", self.p1.name.as_str().as_bytes())
             .with("p1 identity", self.p1.identity.as_bytes())

@@ -16,7 +16,7 @@ use super::signer::MAX_PAGE_SIZE;
 use crate::access::Caller;
 use crate::compute::Priority;
 use crate::freeze::Scope;
-use crate::link::{Conversation, PROTOCOL_VERSION};
+use crate::link::Conversation;
 use crate::node::{Node, Session};
 use crate::pool::Set;
 use crate::{Reply, invalid, p2};
@@ -26,19 +26,31 @@ const MAX_STREAMS: usize = 128;
 
 pub struct PeerApi {
     node: Arc<Node>,
+    /// False at P1. Otherwise P2 could turn an approval round, and keep the signature for itself.
+    cosigns: bool,
     readiness: Arc<Readiness>,
     stopping: CancellationToken,
     streams: Arc<Semaphore>,
 }
 
 impl PeerApi {
-    pub fn new(node: Arc<Node>, readiness: Arc<Readiness>, stopping: CancellationToken) -> Self {
-        Self { node, readiness, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    pub fn new(
+        node: Arc<Node>,
+        cosigns: bool,
+        readiness: Arc<Readiness>,
+        stopping: CancellationToken,
+    ) -> Self {
+        Self { node, cosigns, readiness, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
     }
 
     async fn accept<T>(&self, request: Request<T>) -> Reply<(Session, T)> {
         let session =
             Session { node: self.node.clone(), peer: Caller::peer(&request)?, role: Role::P2 };
+        if !self.cosigns {
+            return Err(Status::failed_precondition(
+                "both daemons are set up as P1; keep the peer's `address` in one config only",
+            ));
+        }
         session.check_peer_not_frozen().await?;
         Ok((session, request.into_inner()))
     }
@@ -50,14 +62,9 @@ impl PeerService for PeerApi {
         &self,
         request: Request<v1::HelloRequest>,
     ) -> Reply<Response<v1::HelloResponse>> {
-        let (Session { node, peer, .. }, request) = self.accept(request).await?;
-        let (me, peer) = (&node.me.name, &peer.name);
-        if request.protocol_version != PROTOCOL_VERSION {
-            return Err(Status::failed_precondition(format!(
-                "{me} speaks protocol version {PROTOCOL_VERSION} and {peer} speaks version {}; upgrade the older daemon",
-                request.protocol_version
-            )));
-        }
+        let (session, request) = self.accept(request).await?;
+        p2::check_version(&session, request.protocol_version)?;
+        let (node, me, peer) = (&self.node, &self.node.me.name, &session.peer.name);
         if request.deployment != node.deployment.as_str() {
             return Err(Status::failed_precondition(format!(
                 "{me} is in deployment {} and {peer} is in {}; correct one config",
@@ -67,7 +74,7 @@ impl PeerService for PeerApi {
         }
         node.freezes.check(&[Scope::All]).await?;
         self.readiness.heard_from_peer();
-        Ok(Response::new(v1::HelloResponse {}))
+        Ok(Response::new(v1::HelloResponse { pools_generation: node.pools.generation() }))
     }
 
     type RunStream = BoxStream<'static, Reply<v1::RunResponse>>;

@@ -48,7 +48,7 @@ impl Readiness {
     pub async fn probe(&self) -> Reply<()> {
         self.not_frozen().await?;
         match &self.p1 {
-            Some(p1) => p1.link.connection().await?.hello().await,
+            Some(p1) => p1.link.connection().await?.hello().await.map(drop),
             None if self.connected() => Ok(()),
             None => Err(Status::unavailable(format!("{} has not called lately", self.peer))),
         }

@@ -20,7 +20,7 @@ use crate::store::{Change, Store};
 pub struct Freezes {
     party: Name,
     /// Locked for writing until a freeze is on disk. Every answer to a peer reads it first, so
-    /// no peer learns of a freeze that a crash could still undo.
+    /// until then the peer sees only a pause.
     reasons: RwLock<BTreeMap<Scope, String>>,
     changed: Notify,
     guard_dir: GuardDir,
@@ -83,19 +83,21 @@ impl Freezes {
             return;
         }
         reasons.insert(scope.clone(), reason.clone());
-        tracing::error!(%scope, ?reason, "frozen; `twinsignd unfreeze {scope}` lifts it");
         loop {
             let guarded = block_in_place(|| self.guard_dir.add(&scope, &reason));
+            let change = Change::Freeze { scope: scope.to_string(), reason: reason.clone() };
+            let committed = self.store.commit(vec![change]).await;
             if let Err(cause) = &guarded {
                 tracing::error!(%scope, "cannot write the freeze to guard_dir: {cause}");
             }
-            let change = Change::Freeze { scope: scope.to_string(), reason: reason.clone() };
-            if self.store.commit(vec![change]).await.is_ok() || guarded.is_ok() {
+            if guarded.is_ok() || committed.is_ok() {
                 break;
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
+        drop(reasons);
         self.changed.notify_waiters();
+        tracing::error!(%scope, ?reason, "frozen; `twinsignd unfreeze {scope}` lifts it");
     }
 
     /// Must not be cancelled.

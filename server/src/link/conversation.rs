@@ -11,7 +11,7 @@ use twinsign_core::protocol::{Next, Packed, Step};
 use twinsign_proto::v1::{self, run_request, run_response};
 
 use crate::Reply;
-use crate::compute::Priority;
+use crate::compute::{Priority, rng};
 use crate::node::Session;
 
 /// Generous, because the peer's refill yields to its signing. The heartbeat finds a dead peer.
@@ -77,7 +77,7 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
             let session = self.session.clone();
             let work = async move {
                 session.check_peer_not_frozen().await?;
-                let result = awaiting.receive(&message, &mut rand::rng());
+                let result = awaiting.receive(&message, &mut rng());
                 session.judge(protocol, result).await
             };
             step = self.session.node.detach(priority, work).await?;
@@ -108,7 +108,11 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
     pub async fn receive_whenever(&mut self) -> Reply<In> {
         let closed =
             || Status::unavailable(format!("{} closed the stream", self.session.peer.name));
-        self.incoming.next().await.unwrap_or_else(|| Err(closed()))
+        tokio::select! {
+            biased;
+            refusal = self.session.node.freezes.frozen(self.session.peer_scope()) => Err(refusal),
+            frame = self.incoming.next() => frame.unwrap_or_else(|| Err(closed())),
+        }
     }
 
     pub fn out_of_turn(&self) -> Status {

@@ -1,19 +1,20 @@
 //! P1's end of the link: it connects, watches the peer, and connects again.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
-use twinsign_client::transport::Remote;
+use twinsign_client::transport::{Channel, Remote};
+use twinsign_core::protocol::VERSION;
 use twinsign_proto::v1;
 use twinsign_proto::v1::peer_service_client::PeerServiceClient;
 
-use super::{Conversation, MAX_MESSAGE_BYTES, PROTOCOL_VERSION, reconcile};
+use super::{Conversation, MAX_MESSAGE_BYTES, reconcile};
 use crate::Reply;
 use crate::node::Session;
 
@@ -39,6 +40,7 @@ pub struct PeerConnection {
     remote: Remote,
     stub: PeerServiceClient<Channel>,
     down: CancellationToken,
+    doubt: Arc<Notify>,
 }
 
 impl Link {
@@ -62,7 +64,7 @@ impl Link {
     }
 
     /// Keeps the link up until dropped. `refill` runs on a second connection while it is.
-    pub async fn maintain<F: Future<Output = Status>>(&self, refill: impl Fn(PeerConnection) -> F) {
+    pub async fn maintain<F: Future<Output = ()>>(&self, refill: impl Fn(PeerConnection) -> F) {
         let mut pause = Duration::ZERO;
         loop {
             let Err(cause) = self.run(&refill).await;
@@ -79,11 +81,11 @@ impl Link {
         }
     }
 
-    async fn run<F: Future<Output = Status>>(
+    async fn run<F: Future<Output = ()>>(
         &self,
         refill: &impl Fn(PeerConnection) -> F,
     ) -> Reply<Infallible> {
-        let down = CancellationToken::new();
+        let (down, doubt) = (CancellationToken::new(), Arc::new(Notify::new()));
         let _on_exit = down.drop_guard_ref();
         let connect = || PeerConnection {
             session: self.session.clone(),
@@ -91,19 +93,26 @@ impl Link {
             stub: PeerServiceClient::new(self.remote.channel())
                 .max_decoding_message_size(MAX_MESSAGE_BYTES),
             down: down.clone(),
+            doubt: doubt.clone(),
         };
         let signing = connect();
-        signing.hello().await?;
+        let generation = signing.hello().await?;
         let work = async {
             reconcile::reconcile(&signing).await?;
             tracing::info!(peer = %self.remote.name(), "the link is up");
             self.state.send_modify(|state| *state = Ok(signing.clone()));
-            Err(refill(connect()).await)
+            refill(connect()).await;
+            std::future::pending().await
         };
         let heartbeat = async {
             loop {
-                tokio::time::sleep(HEARTBEAT_INTERVAL).await;
-                signing.hello().await?;
+                tokio::time::timeout(HEARTBEAT_INTERVAL, doubt.notified()).await.ok();
+                if signing.hello().await? != generation {
+                    return Err(Status::unavailable(format!(
+                        "{} has restarted",
+                        self.remote.name()
+                    )));
+                }
             }
         };
         tokio::select! {
@@ -116,11 +125,21 @@ impl Link {
 }
 
 impl PeerConnection {
-    pub async fn hello(&self) -> Reply<()> {
+    /// Brings the next heartbeat forward.
+    pub fn doubt(&self) {
+        self.doubt.notify_one();
+    }
+
+    /// Gives the generation of P2's pools.
+    pub async fn hello(&self) -> Reply<u64> {
         self.session.check_peer_not_frozen().await?;
         let deployment = self.session.node.deployment.to_string();
-        let request = v1::HelloRequest { protocol_version: PROTOCOL_VERSION, deployment };
-        self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await.map(drop)
+        let request = v1::HelloRequest { protocol_version: VERSION, deployment };
+        Ok(self
+            .within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request))
+            .await?
+            .get_ref()
+            .pools_generation)
     }
 
     pub async fn call<T, F>(&self, send: impl FnOnce(PeerServiceClient<Channel>) -> F) -> Reply<T>

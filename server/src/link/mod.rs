@@ -7,8 +7,5 @@ mod reconcile;
 pub use conversation::Conversation;
 pub use dialer::{Link, PeerConnection};
 
-/// Raised with every change to the peer link or to a packed message.
-pub const PROTOCOL_VERSION: u32 = 1;
-
 /// A full batch of OT multiplications is 2.1 MB, and a forwarded request at most 1.6 MB.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;

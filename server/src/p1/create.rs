@@ -12,7 +12,7 @@ use twinsign_proto::v1::{self, run_request};
 
 use super::P1;
 use crate::access::Operation;
-use crate::compute::Priority;
+use crate::compute::{Priority, rng};
 use crate::config::Client;
 use crate::freeze::Scope;
 use crate::keys::{Key, NameLock, Slot, name_taken};
@@ -78,13 +78,8 @@ impl P1 {
         let node = &self.session.node;
         let mut conversation = peer.converse().await?;
         conversation.begin(run_request::Frame::Keygen(message)).await?;
-        let start = generate_key(
-            &self.session.pair(),
-            Role::P1,
-            &request.key,
-            request.spec,
-            &mut rand::rng(),
-        );
+        let start =
+            generate_key(&self.session.pair(), Role::P1, &request.key, request.spec, &mut rng());
         let (key, opening) = conversation.run("keygen", Priority::Foreground, start).await?;
 
         let key = Key::from(key);

@@ -5,27 +5,30 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
-use tonic::{Code, Status};
+use futures_util::TryFutureExt;
+use futures_util::future::join_all;
 use twinsign_core::key::{KeySpec, Scheme};
 use twinsign_core::protocol::{Presigner, Role};
 use twinsign_proto::v1::{self, run_request};
 
 use super::supply::{Job, Supply};
 use crate::Reply;
-use crate::compute::{Priority, cores};
+use crate::compute::{Priority, cores, rng};
 use crate::link::{Conversation, PeerConnection};
 use crate::node::Session;
+use crate::pool::Set;
 
 const SWEEP_PAGE: u32 = 256;
 
-/// Runs until the link fails, and says why it did.
-pub async fn run(supply: &Supply, peer: PeerConnection) -> Status {
-    let lanes = (0..(2 * cores()).clamp(4, 16)).map(|_| keep_lane_open(supply, &peer));
-    match tokio::try_join!(try_join_all(lanes), sweep(supply, &peer.session)) {
-        Err(cause) => cause,
-        Ok(_) => Status::internal("refill ended"),
-    }
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
+
+/// Runs until dropped. A lane that fails leaves the link up, because signing may still work.
+pub async fn run(supply: &Supply, peer: PeerConnection) {
+    let lanes = join_all((0..(2 * cores()).clamp(4, 16)).map(|_| keep_lane_open(supply, &peer)));
+    let sweep = sweep(supply, &peer.session).inspect_err(|cause| {
+        tracing::error!("cannot list the keys to refill: {}", cause.message());
+    });
+    drop(tokio::join!(lanes, sweep));
 }
 
 /// Tops up every key once, since a pool may have been dropped while the link was down.
@@ -47,42 +50,42 @@ async fn sweep(supply: &Supply, session: &Session) -> Reply<()> {
     }
 }
 
-async fn keep_lane_open(supply: &Supply, peer: &PeerConnection) -> Reply<Infallible> {
+async fn keep_lane_open(supply: &Supply, peer: &PeerConnection) {
     loop {
-        let conversation = peer.converse().await?;
-        let lane = Lane { session: &peer.session, conversation, presigners: HashMap::new() };
-        lane.work_until_refused(supply).await?;
+        let Err(cause) = Lane::work(supply, peer).await;
+        tracing::debug!("a refill stream ended: {}", cause.message());
+        peer.doubt();
+        tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
     }
 }
 
 struct Lane<'a> {
+    peer: &'a PeerConnection,
     session: &'a Session,
     conversation: Conversation<v1::RunRequest, v1::RunResponse>,
     presigners: HashMap<Scheme, Presigner>,
 }
 
 impl Lane<'_> {
-    /// A refusal for one key ends this stream, and any other error ends the link.
-    async fn work_until_refused(mut self, supply: &Supply) -> Reply<()> {
+    async fn work(supply: &Supply, peer: &PeerConnection) -> Reply<Infallible> {
+        let conversation = peer.converse().await?;
+        let mut lane =
+            Lane { peer, session: &peer.session, conversation, presigners: HashMap::new() };
         // Ahead of need, so that a new key's first signature does not wait for it.
-        let presigner = self.set_up(Scheme::default()).await?;
-        self.presigners.insert(Scheme::default(), presigner);
+        let presigner = lane.set_up(Scheme::default()).await?;
+        lane.presigners.insert(Scheme::default(), presigner);
         loop {
             let job = tokio::select! {
                 biased;
-                frame = self.conversation.receive_whenever() => {
-                    return Err(frame.err().unwrap_or_else(|| self.conversation.out_of_turn()));
+                frame = lane.conversation.receive_whenever() => {
+                    return Err(frame.err().unwrap_or_else(|| lane.conversation.out_of_turn()));
                 }
                 job = supply.next_job() => job,
             };
-            match self.presign(&job).await {
-                Ok(()) => {}
-                Err(refusal) if concerns_one_key(&refusal) => {
-                    tracing::warn!(key = %job.key().info.name, "cannot refill: {}", refusal.message());
-                    job.refused(refusal);
-                    return Ok(());
-                }
-                Err(failure) => return Err(failure),
+            if let Err(cause) = lane.presign(&job).await {
+                tracing::warn!(key = %job.key().info.name, "cannot refill: {}", cause.message());
+                job.failed(cause.clone());
+                return Err(cause);
             }
         }
     }
@@ -90,7 +93,7 @@ impl Lane<'_> {
     async fn set_up(&mut self, scheme: Scheme) -> Reply<Presigner> {
         let spec = KeySpec { scheme, ..KeySpec::default() };
         self.conversation.begin(run_request::Frame::Setup(spec.into())).await?;
-        let start = Presigner::set_up(&self.session.pair(), Role::P1, scheme, &mut rand::rng());
+        let start = Presigner::set_up(&self.session.pair(), Role::P1, scheme, &mut rng());
         let (presigner, last) = self.conversation.run("setup", Priority::Background, start).await?;
         self.conversation.send_message(last).await?;
         self.conversation.finished().await?;
@@ -107,7 +110,7 @@ impl Lane<'_> {
         let (key_name, epoch) = (key.info.name.to_string(), key.epoch.0.into());
         let run = v1::Presign { key_name, epoch, count: job.count as u32 };
         self.conversation.begin(run_request::Frame::Presign(run)).await?;
-        let start = presigner.presign(&key.info, &key.share, job.count, &mut rand::rng());
+        let start = presigner.presign(&key.info, &key.share, job.count, &mut rng());
         let start = self.session.judge("presigning", start).await?;
         let ((presigner, batch), last) =
             self.conversation.run("presigning", Priority::Background, start).await?;
@@ -115,15 +118,13 @@ impl Lane<'_> {
 
         // Unlike a key share, a batch may be lost, so our commit can overlap with P2's work.
         self.conversation.send_message(last).await?;
-        let stored = pools.store(&self.session.pool_of(key), batch).await?;
+        let made = Set { epoch: key.epoch, batch: batch.id, members: u64::MAX };
+        let stored = pools.store(&self.session.pool_of(key), batch).await;
         self.conversation.finished().await?;
-        pools.add(stored)
+        let added = stored.and_then(|stored| pools.add(stored));
+        if added.is_err() {
+            self.peer.discard(&[made]).await.ok();
+        }
+        added
     }
-}
-
-fn concerns_one_key(status: &Status) -> bool {
-    matches!(
-        status.code(),
-        Code::NotFound | Code::FailedPrecondition | Code::DataLoss | Code::ResourceExhausted
-    )
 }

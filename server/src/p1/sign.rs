@@ -7,12 +7,12 @@ use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Status};
 use twinsign_core::api::Approvable;
 use twinsign_core::key::Signature;
-use twinsign_core::protocol::{Role, ask};
+use twinsign_core::protocol::{Role, VERSION, ask};
 use twinsign_proto::v1;
 
 use super::P1;
 use crate::Reply;
-use crate::compute::Priority;
+use crate::compute::{Priority, rng};
 use crate::config::Client;
 use crate::link::PeerConnection;
 use crate::node::{Session, Signing};
@@ -20,6 +20,8 @@ use crate::pool::{Set, Spent};
 
 /// A caller's own deadline may end the wait sooner.
 const MAX_WAIT: Duration = Duration::from_secs(25);
+/// P2 sees R before it answers, so endless tries would let it pick among nonces in silence.
+const MAX_ATTEMPTS: usize = 3;
 
 impl P1 {
     pub async fn sign(
@@ -46,11 +48,9 @@ impl P1 {
         let deadline = Instant::now() + MAX_WAIT;
         let starved = || {
             let key = &signing.key.info.name;
-            Status::unavailable(format!(
-                "key {key} got no usable presignatures within {MAX_WAIT:?}"
-            ))
+            Status::unavailable(format!("key {key} got no usable presignatures in time"))
         };
-        while Instant::now() < deadline {
+        for _ in 0..MAX_ATTEMPTS {
             let peer = self.link.connection().await?;
             let take = timeout_at(deadline, self.supply.take(&signing.key, signing.targets.len()));
             let spent = tokio::select! {
@@ -60,7 +60,9 @@ impl P1 {
             };
             let attempt = attempt(peer, signing.clone(), message.clone(), spent);
             match self.session.node.detach(Priority::Foreground, attempt).await {
-                Err(unknown) if unknown.code() == Code::Aborted => {}
+                Err(unknown) if unknown.code() == Code::Aborted => {
+                    tracing::warn!(key = %signing.key.info.name, "trying again: {}", unknown.message());
+                }
                 result => return result,
             }
         }
@@ -108,7 +110,7 @@ async fn cosign(
     let session = &peer.session;
     let sets = spent.sets().iter().map(Into::into).collect();
     let presignatures = spent.open().await?;
-    let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rand::rng()));
+    let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng()));
     let (pending, question) = session.judge("signing", asked).await?;
 
     session.node.freezes.check(scopes).await?;
@@ -116,8 +118,9 @@ async fn cosign(
         request: Some(message),
         presignatures: sets,
         message: question.into_bytes(),
+        protocol_version: VERSION,
     };
     let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
-    let finished = weight.run(|| pending.finish(&answer.message, &mut rand::rng()));
+    let finished = weight.run(|| pending.finish(&answer.message, &mut rng()));
     session.judge("signing", finished).await
 }

@@ -40,7 +40,7 @@ struct Stock {
     in_queue: Mutex<[bool; 2]>,
     /// Serves requests in order, so that small ones cannot starve a large one.
     turn: tokio::sync::Mutex<()>,
-    /// How the last batch ended: `Some` if P2 refused to make it.
+    /// How the last batch ended: `Some` if it could not be made.
     last_batch: watch::Sender<Option<Status>>,
 }
 
@@ -49,7 +49,7 @@ pub struct Job<'a> {
     supply: &'a Supply,
     stock: Arc<Stock>,
     pub count: usize,
-    refusal: Option<Status>,
+    failure: Option<Status>,
 }
 
 impl Supply {
@@ -63,7 +63,7 @@ impl Supply {
         let mut last_batch = stock.last_batch.subscribe();
         let waiting = Waiting::new(&stock, count);
         let _turn = stock.turn.lock().await;
-        let mut refusal = None;
+        let mut failure = None;
         loop {
             if let Some(spent) =
                 self.session.node.pools.spend_next(&self.session.pool_of(key), count)?
@@ -73,12 +73,12 @@ impl Supply {
                 self.schedule(&stock);
                 return Ok(spent);
             }
-            if let Some(refusal) = refusal {
-                return Err(refusal);
+            if let Some(failure) = failure {
+                return Err(failure);
             }
             self.schedule(&stock);
             last_batch.changed().await.ok();
-            refusal = last_batch.borrow_and_update().clone();
+            failure = last_batch.borrow_and_update().clone();
         }
     }
 
@@ -108,7 +108,7 @@ impl Supply {
                 drop(demand);
                 // Another lane may work on the same key meanwhile.
                 self.schedule(&stock);
-                return Job { supply: self, stock, count, refusal: None };
+                return Job { supply: self, stock, count, failure: None };
             }
         }
     }
@@ -164,18 +164,18 @@ impl Job<'_> {
     }
 
     /// Fails the requests that wait for this key. The next request tries again.
-    pub fn refused(mut self, refusal: Status) {
-        self.refusal = Some(refusal);
+    pub fn failed(mut self, failure: Status) {
+        self.failure = Some(failure);
     }
 }
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
         self.stock.demand.lock().coming -= self.count;
-        if self.refusal.is_none() {
+        if self.failure.is_none() {
             self.supply.schedule(&self.stock);
         }
-        self.stock.last_batch.send_replace(self.refusal.take());
+        self.stock.last_batch.send_replace(self.failure.take());
     }
 }
 

@@ -5,7 +5,8 @@ use twinsign_core::api::Approvable;
 use twinsign_core::protocol::answer;
 use twinsign_proto::{convert_all, required, v1};
 
-use super::check_epoch;
+use super::{check_epoch, check_version};
+use crate::compute::rng;
 use crate::node::{Session, Signing};
 use crate::pool::Set;
 use crate::{Reply, invalid};
@@ -13,6 +14,7 @@ use crate::{Reply, invalid};
 /// Must not be cancelled, because it may have to freeze the peer.
 pub async fn cosign(session: Session, request: v1::CosignRequest) -> Reply<v1::CosignResponse> {
     let node = &session.node;
+    check_version(&session, request.protocol_version)?;
     let message = required("request", request.request).map_err(invalid)?;
     let Signing { authorised, key, targets, claim, weight, scopes } =
         session.admit(None, &message).await?;
@@ -28,7 +30,7 @@ pub async fn cosign(session: Session, request: v1::CosignRequest) -> Reply<v1::C
     let committed = node.store.commit(node.requests.bind(&claim, &[])?.into_iter().collect());
     let question = &request.message;
     let answered =
-        weight.run(|| answer(key.info.spec, presignatures, &targets, question, &mut rand::rng()));
+        weight.run(|| answer(key.info.spec, presignatures, &targets, question, &mut rng()));
     let answered = session.judge("signing", answered).await;
     committed.await?;
     let message = answered?.into_bytes();

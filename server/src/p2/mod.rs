@@ -7,7 +7,7 @@ pub use cosign::cosign;
 pub use runs::serve_runs;
 
 use tonic::Status;
-use twinsign_core::protocol::Epoch;
+use twinsign_core::protocol::{Epoch, VERSION};
 
 use crate::Reply;
 use crate::keys::Key;
@@ -22,5 +22,15 @@ fn check_epoch(session: &Session, key: &Key, theirs: Epoch) -> Reply<()> {
         "the shares of key {} do not match: {} has epoch {theirs} and {} has epoch {}; \
          restore the backup that holds the other's epoch",
         key.info.name, session.peer.name, session.node.me.name, key.epoch
+    )))
+}
+
+pub fn check_version(session: &Session, theirs: u32) -> Reply<()> {
+    if theirs == VERSION {
+        return Ok(());
+    }
+    let (me, peer) = (&session.node.me.name, &session.peer.name);
+    Err(Status::failed_precondition(format!(
+        "{me} speaks protocol version {VERSION} and {peer} speaks version {theirs}; upgrade the older daemon"
     )))
 }

@@ -13,7 +13,7 @@ use twinsign_proto::v1::{self, run_request};
 
 use super::check_epoch;
 use crate::access::Operation;
-use crate::compute::Priority;
+use crate::compute::{Priority, rng};
 use crate::config::PoolSize;
 use crate::freeze::Scope;
 use crate::keys::{Key, Slot};
@@ -33,12 +33,11 @@ pub async fn serve_runs(
     conversation: Conversation<v1::RunResponse, v1::RunRequest>,
     stopping: CancellationToken,
 ) -> Reply<Infallible> {
-    let mut runs = Runs { session: session.clone(), conversation, presigners: HashMap::new() };
+    let mut runs = Runs { session, conversation, presigners: HashMap::new() };
     loop {
         let request = tokio::select! {
             biased;
             () = stopping.cancelled() => return Err(Status::unavailable("the daemon is shutting down")),
-            refusal = session.node.freezes.frozen(session.peer_scope()) => return Err(refusal),
             request = runs.conversation.receive_whenever() => request?,
         };
         match request.frame {
@@ -72,7 +71,7 @@ impl Runs {
                 self.session.peer.name
             )));
         }
-        let start = generate_key(&self.session.pair(), Role::P2, name, *spec, &mut rand::rng());
+        let start = generate_key(&self.session.pair(), Role::P2, name, *spec, &mut rng());
         let (key, last) = self.conversation.run("keygen", Priority::Foreground, start).await?;
 
         let mut changes = vec![node.keys.put(&lock, &Key::from(key), true)?];
@@ -84,7 +83,7 @@ impl Runs {
 
     async fn set_up(&mut self, spec: v1::KeySpec) -> Reply<()> {
         let scheme = KeySpec::try_from(spec).map_err(invalid)?.scheme;
-        let start = Presigner::set_up(&self.session.pair(), Role::P2, scheme, &mut rand::rng());
+        let start = Presigner::set_up(&self.session.pair(), Role::P2, scheme, &mut rng());
         let (presigner, last) = self.conversation.run("setup", Priority::Background, start).await?;
         self.presigners.insert(scheme, presigner);
         self.conversation.finish(last).await
@@ -115,7 +114,7 @@ impl Runs {
         let presigner =
             self.presigners.remove(&scheme).ok_or_else(|| self.conversation.out_of_turn())?;
 
-        let start = presigner.presign(&key.info, &key.share, count, &mut rand::rng());
+        let start = presigner.presign(&key.info, &key.share, count, &mut rng());
         let start = session.judge("presigning", start).await?;
         let ((presigner, batch), last) =
             self.conversation.run("presigning", Priority::Background, start).await?;

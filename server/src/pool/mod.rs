@@ -10,11 +10,12 @@ mod witness;
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tonic::Status;
 use twinsign_core::api::Name;
-use twinsign_core::protocol::{Batch, Epoch, Presignature, Role};
+use twinsign_core::protocol::{Batch, Epoch, Presignature, Role, VERSION};
 
 use self::batch::{StoredBatch, Vault};
 pub use self::set::Set;
@@ -37,6 +38,7 @@ pub struct Pools {
     witness: Arc<Witness>,
     vault: Arc<Vault>,
     pools: Mutex<HashMap<PoolId, Pool>>,
+    generation: AtomicU64,
 }
 
 #[derive(Default)]
@@ -86,7 +88,8 @@ impl Pools {
         };
         witness.note_commits(commits)?;
 
-        let sealing_key = master_key.derive("twinsign presignatures v1", &*testimony.salt);
+        let sealing_key =
+            master_key.derive(&format!("twinsign presignatures v{VERSION}"), &*testimony.salt);
         let vault = Arc::new(Vault { store, sealing_key });
         let mut pools = HashMap::<_, Pool>::new();
         for header in headers {
@@ -95,7 +98,17 @@ impl Pools {
                 pools.entry(batch.header.pool.clone()).or_default().push(entry, batch);
             }
         }
-        Ok(Self { witness, vault, pools: Mutex::new(pools) })
+        Ok(Self {
+            witness,
+            vault,
+            pools: Mutex::new(pools),
+            generation: rand::random::<u64>().into(),
+        })
+    }
+
+    /// Changes whenever presignatures may have gone without the peer's knowledge.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Relaxed)
     }
 
     pub fn depth(&self, pool: &PoolId) -> usize {
@@ -171,6 +184,7 @@ impl Pools {
         for role in [Role::P1, Role::P2] {
             self.discard(peer, role, &self.inventory(peer, role));
         }
+        self.generation.fetch_add(1, Ordering::Relaxed);
     }
 }
 

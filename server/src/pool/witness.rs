@@ -16,8 +16,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
+use rand::RngExt;
 use twinsign_core::Secret;
 
+use crate::compute::rng;
 use crate::files;
 use crate::store::BatchId;
 
@@ -121,7 +123,7 @@ impl Witness {
 
     /// Forgets every batch, and replaces the salt.
     pub fn reset(&self, commits: u64) -> io::Result<Testimony> {
-        let salt = Secret::new(rand::random::<[u8; 32]>());
+        let salt = Secret::new(rng().random::<[u8; 32]>());
         *self.slots.lock() = Slots { free: Vec::new(), end: FIRST_SLOT };
         if let Some(file) = &self.file {
             file.set_len(0)?;

@@ -11,6 +11,7 @@ use time::{Duration, OffsetDateTime};
 use twinsign_core::api::{Identity, IdentityKey};
 use zeroize::Zeroizing;
 
+use crate::compute::rng;
 use crate::files::write_new;
 
 const CA_LIFETIME: Duration = Duration::days(3650);
@@ -24,7 +25,7 @@ pub struct Card {
 
 /// Writes `identity.pem` and the TLS files into `dir`.
 pub fn create(dir: &Path, name: &str, extra_hosts: &[&str]) -> Result<Card> {
-    let identity = Identity::generate(&mut rand::rng());
+    let identity = Identity::generate(&mut rng());
     write_new(&dir.join("identity.pem"), identity.to_pem()?)?;
     Ok(Card { identity_key: identity.public(), ca: create_tls(dir, name, extra_hosts)? })
 }

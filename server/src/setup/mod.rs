@@ -9,8 +9,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use rand::RngExt;
 use twinsign_core::Secret;
 
+use crate::compute::rng;
 use crate::files::{ensure_private_dir, write_new};
 
 pub const PARTIES: [&str; 2] = ["p1", "p2"];
@@ -82,7 +84,7 @@ impl Layout {
 
         for (index, dir) in party_dirs.iter().enumerate() {
             let master_key =
-                Secret::new(hex::encode(Secret::new(rand::random::<[u8; 32]>()).as_slice()));
+                Secret::new(hex::encode(Secret::new(rng().random::<[u8; 32]>()).as_slice()));
             write_new(&dir.join("master.key"), &*master_key)?;
             let (peer_name, peer) = (PARTIES[1 - index], &parties[1 - index]);
             write_new(&dir.join(format!("{peer_name}-ca.pem")), &peer.ca)?;

@@ -61,6 +61,9 @@ fn parse(row: &SqliteRow) -> Result<KeyRow> {
 
 pub(super) async fn put(connection: &mut SqliteConnection, row: &KeyRow) -> Result<()> {
     let KeyRow { info, confirmed, sealed_share } = row;
+    let set_aside =
+        sqlx::query("INSERT INTO replaced_keys SELECT * FROM keys WHERE name = ? AND id != ?");
+    set_aside.bind(info.name.as_str()).bind(&info.id[..]).execute(&mut *connection).await?;
     // If a confirmed key has this name, the insert fails: its share is never replaced.
     let clear = sqlx::query("DELETE FROM keys WHERE name = ? AND NOT confirmed");
     clear.bind(info.name.as_str()).execute(&mut *connection).await?;

@@ -48,7 +48,7 @@ pub(super) async fn serve_lookups(readers: SqlitePool, mut queue: mpsc::Unbounde
 
 pub(super) async fn bind(connection: &mut SqliteConnection, rows: &[&RequestRow]) -> Result<()> {
     for rows in rows.chunks(ROWS_PER_STATEMENT) {
-        let mut query = QueryBuilder::new("INSERT INTO requests ");
+        let mut query = QueryBuilder::new("INSERT OR REPLACE INTO requests ");
         query.push_values(rows, |mut values, row| {
             values
                 .push_bind(&row.id)

@@ -215,32 +215,34 @@ async fn strangers_impostors_and_plaintext_are_turned_away() {
     assert!(stub.get_status(v1::GetStatusRequest {}).await.is_err());
 }
 
-/// Replaces the certificate in `dir` with one from the same CA that expired in 2020.
-fn expire_certificate(dir: &std::path::Path, host: &str) {
-    let read = |file| fs::read_to_string(dir.join(file)).unwrap();
-    let issuer = rcgen::Issuer::from_ca_cert_pem(
-        &read("ca.pem"),
-        rcgen::KeyPair::from_pem(&read("ca.key")).unwrap(),
-    );
-    let mut params = rcgen::CertificateParams::new([host.to_owned()]).unwrap();
-    params.not_after = rcgen::date_time_ymd(2020, 1, 1);
-    let key = rcgen::KeyPair::from_pem(&read("tls.key")).unwrap();
-    fs::write(dir.join("tls.pem"), params.signed_by(&key, &issuer.unwrap()).unwrap().pem())
-        .unwrap();
+/// Gives `member` a new CA that the others trust, and a certificate from it that expired in 2020.
+fn expire_certificate(pair: &Pair, member: &str) {
+    let mut ca = rcgen::CertificateParams::default();
+    ca.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let ca = rcgen::CertifiedIssuer::self_signed(ca, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let mut leaf = rcgen::CertificateParams::new([member.to_owned()]).unwrap();
+    leaf.not_after = rcgen::date_time_ymd(2020, 1, 1);
+    let key = rcgen::KeyPair::generate().unwrap();
+    let write = |file: String, text: String| fs::write(pair.dir.path().join(file), text).unwrap();
+    write(format!("{member}/tls.pem"), leaf.signed_by(&key, &ca).unwrap().pem());
+    write(format!("{member}/tls.key"), key.serialize_pem());
+    write(format!("p1/{member}-ca.pem"), ca.pem());
 }
 
 #[tokio::test]
 async fn an_expired_certificate_is_named_as_the_cause() {
     let mut pair = Pair::start().await;
-    expire_certificate(&pair.p2.dir, "p2");
+    expire_certificate(&pair, "p2");
     pair.p2.crash_and_restart().await;
+    pair.p1.crash_and_restart().await;
     let client = pair.client();
     until("status names it", async || {
         client.status().await.unwrap().problem.contains("certificate expired")
     })
     .await;
 
-    expire_certificate(&pair.dir.path().join("client"), "client");
+    expire_certificate(&pair, "client");
+    pair.p1.crash_and_restart().await;
     assert_refused(
         pair.client().status().await,
         Code::Unauthenticated,

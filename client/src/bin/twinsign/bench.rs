@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::value_parser;
 use serde_json::json;
 use tokio::task::JoinSet;
-use tonic::Code;
-use twinsign_client::{Client, HashFunction, Item, KeyKind, KeySpec, Name, new_request_id};
+use twinsign_client::{Client, HashFunction, Item, KeyKind, Name, new_request_id};
 
 use crate::Context;
 
@@ -66,11 +65,7 @@ impl Caller {
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (client, key) = (context.client()?, format!("bench-{}", args.signs).parse()?);
-    let spec = KeySpec { kind: args.signs, ..KeySpec::default() };
-    match client.create_key(&key, spec, new_request_id()).await {
-        Err(error) if error.code() != Code::AlreadyExists => return Err(error.into()),
-        _ => ensure!(client.get_key(&key).await?.info.spec == spec, "key {key} is of another kind"),
-    }
+    crate::key::ensure(&client, &key, args.signs).await?;
     let caller = Caller { client, key, kind: args.signs };
     let concurrency = args.concurrency.unwrap_or((2048 / args.batch).min(128));
 

@@ -1,7 +1,8 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tonic::Code;
 use twinsign_client::{
-    CurveId, Key, KeyKind, KeySpec, MtaId, Name, Path, RequestId, Scheme, new_request_id,
+    Client, CurveId, Key, KeyKind, KeySpec, MtaId, Name, Path, RequestId, Scheme, new_request_id,
 };
 
 use crate::Context;
@@ -81,4 +82,16 @@ fn describe(Key { info, presignatures }: &Key, path: &Path) -> Result<Value> {
     }
     record["presignatures"] = (*presignatures).into();
     Ok(record)
+}
+
+/// Creates the key unless it exists. One that exists must be of the same kind.
+pub async fn ensure(client: &Client, name: &Name, kind: KeyKind) -> Result<()> {
+    let spec = KeySpec { kind, ..KeySpec::default() };
+    match client.create_key(name, spec, new_request_id()).await {
+        Err(error) if error.code() == Code::AlreadyExists => {
+            ensure!(client.get_key(name).await?.info.spec == spec, "key {name} is of another kind");
+        }
+        created => eprintln!("created key {name}: {}", hex::encode(created?.info.public_key.0)),
+    }
+    Ok(())
 }

@@ -38,6 +38,9 @@ struct Cli {
         default_value = "twinsign.toml"
     )]
     config: PathBuf,
+    /// Reach the parties at this host, on the ports in the config
+    #[arg(long, global = true, env = "TWINSIGN_HOST")]
+    host: Option<String>,
     /// Print each result as one line of JSON
     #[arg(long, global = true)]
     json: bool,
@@ -69,6 +72,7 @@ enum Command {
 /// What every command gets.
 struct Context {
     config_file: PathBuf,
+    host: Option<String>,
     output: Output,
 }
 
@@ -80,7 +84,13 @@ impl Context {
              `twinsignd init --local DIR` writes one to DIR/client/twinsign.toml",
             self.config_file.display()
         );
-        Ok(Config::load(&self.config_file)?)
+        let mut config = Config::load(&self.config_file)?;
+        if let Some(host) = &self.host {
+            for party in &mut config.parties {
+                party.address = party.address.at_host(host).context("--host")?;
+            }
+        }
+        Ok(config)
     }
 
     fn client(&self) -> Result<Client> {
@@ -101,7 +111,8 @@ async fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<()> {
     process::harden()?;
-    let context = Context { config_file: cli.config, output: Output::new(cli.json) };
+    let context =
+        Context { config_file: cli.config, host: cli.host, output: Output::new(cli.json) };
     match cli.command {
         Command::Key(command) => key::run(&context, command).await,
         Command::Sign(args) => sign::run(&context, args).await,

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use twinsign_client::{Item, Name, RequestId, Signed, new_request_id};
+use twinsign_client::{Client, Item, KeyKind, Name, RequestId, Signed, new_request_id};
 
 use crate::Context;
 use crate::hash_list::{HashList, Line};
@@ -33,23 +33,34 @@ pub struct Args {
     /// With the same id and input, running this again gives the same signatures
     #[arg(long, value_name = "ID")]
     request_id: Option<RequestId>,
+    /// First create a `hashes` key with this name, if there is none
+    #[arg(long)]
+    create_key: bool,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     if let Some(file) = &args.hashes {
         return sign_list(context, &args, file).await;
     }
-    let (item, id) = (args.payload.item()?, args.request_id.unwrap_or_else(new_request_id));
-    context.output.record(describe(&context.client()?.sign(&args.name, item, id).await?))
+    let (item, client) = (args.payload.item()?, connect(context, &args).await?);
+    let id = args.request_id.unwrap_or_else(new_request_id);
+    context.output.record(describe(&client.sign(&args.name, item, id).await?))
+}
+
+async fn connect(context: &Context, args: &Args) -> Result<Client> {
+    let client = context.client()?;
+    if args.create_key {
+        crate::key::ensure(&client, &args.name, KeyKind::Hashes).await?;
+    }
+    Ok(client)
 }
 
 async fn sign_list(context: &Context, args: &Args, file: &Path) -> Result<()> {
-    let client = context.client()?;
     let source = if is_stdin(file) { "stdin".into() } else { file.display().to_string() };
     // A file can be read twice, so a bad line stops it before anything is signed.
     let rereadable = !is_stdin(file) && file.is_file();
     let total = rereadable.then(|| count_hashes(file)).transpose().context(source.clone())?;
-    let progress = progress_bar(total)?;
+    let (client, progress) = (connect(context, args).await?, progress_bar(total)?);
 
     let hashes = read_hashes(file, progress.clone())?;
     // Ids must meet the same hashes in every run. Without them, a slow pipe need not wait.

@@ -13,11 +13,10 @@ use std::time::{Duration, Instant};
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
 use serde_json::Value;
 use tempfile::TempDir;
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 use twinsign_client::config::{Config, read_identity};
 use twinsign_client::process::unix_time;
-use twinsign_client::transport::Credentials;
+use twinsign_client::transport::{Channel, Credentials};
 use twinsign_client::{
     Client, Error, Item, KeyInfo, KeyKind, KeySpec, Name, Signed, new_request_id,
 };

@@ -1,7 +1,7 @@
 //! 128 base OTs, by Masny and Rindal (CCS 2019). P2 gets two seeds from each, and P1 gets the
 //! one that its bit of Δ picks.
 
-use elliptic_curve::CurveGroup;
+use elliptic_curve::{CurveGroup, Group};
 use subtle::{Choice, ConditionallySelectable};
 
 use super::WIDTH;
@@ -9,7 +9,7 @@ use crate::curve::{Affine, Curve, Point, coordinates, normalize};
 use crate::protocol::schnorr::Witness;
 use crate::protocol::transcript::Transcript;
 use crate::protocol::wire::{Exactly, impl_wire, pack};
-use crate::protocol::{Abort, Step};
+use crate::protocol::{Abort, Check, Step};
 use crate::{Rng, Secret, random_bytes};
 
 pub(super) type Seed = [u8; 32];
@@ -86,6 +86,9 @@ pub(super) fn offer<C: Curve>(run: Transcript, rng: Rng) -> Step<Both> {
             for (index, PointPair { r0, r1 }) in choices.pairs.0.iter().enumerate() {
                 shared.push((hash_to_point::<C>(&run, index, 0, r1)? + r0) * *a.scalar);
                 shared.push((hash_to_point::<C>(&run, index, 1, r0)? + r1) * *a.scalar);
+            }
+            if shared.iter().any(|point| point.is_identity().into()) {
+                return Err(Check::Degenerate.into());
             }
             let shared = Secret::new(normalize::<C>(&shared));
             let seeds = shared.chunks_exact(2).enumerate().map(|(index, points)| {

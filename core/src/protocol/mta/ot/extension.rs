@@ -14,7 +14,7 @@ use super::{BLOCKS_PER_MULTIPLICATION, ROWS, WIDTH};
 use crate::protocol::transcript::Transcript;
 use crate::protocol::wire::{Exactly, impl_wire};
 use crate::protocol::{Check, Malformed, Reader, Wire, Writer};
-use crate::{Rng, Secret, random_bytes};
+use crate::{Rng, Secret};
 
 type Words = Secret<Box<[u128]>>;
 
@@ -93,8 +93,9 @@ pub(super) fn request(
     rng: Rng,
 ) -> (ReceiverRows, Request) {
     let len = column_len(multiplications);
-    let mut w = Words::zeroed(len);
-    w.fill_with(|| u128::from_le_bytes(random_bytes(rng)));
+    let mut random = Secret::<Box<[[u8; 16]]>>::zeroed(len);
+    rng.fill_bytes(random.as_flattened_mut());
+    let w = Words::new(random.iter().map(|block| u128::from_le_bytes(*block)).collect());
 
     let mut expander = Expander::new(transcript, len);
     let mut t0 = Words::zeroed(WIDTH * len);

@@ -92,3 +92,21 @@ fn the_programmed_and_the_dummy_points_look_alike() {
     // 1,024 fair coins have a standard deviation of 16.
     assert!(ones.iter().flatten().all(|&count| count.abs_diff(512) < 5 * 16));
 }
+
+#[test]
+fn a_pair_that_sums_to_the_identity_is_refused() {
+    let (rng, transcript) = (&mut seeded(4), Transcript::new("test"));
+    let mut cancel = |from, message: Packed| {
+        let bytes = message.into_bytes();
+        if from == Role::P2 {
+            return bytes;
+        }
+        let mut choices: Choices<C> = unpack(&bytes, 0).unwrap();
+        let pair = &mut choices.pairs.0[5];
+        pair.r0 = (-hash_to_point::<C>(&transcript, 5, 0, &pair.r1).unwrap()).to_affine();
+        pack(&choices).into_bytes()
+    };
+    let outcome =
+        run(choose::<C>(transcript, rng).unwrap(), offer::<C>(transcript, rng), &mut cancel, rng);
+    assert_eq!(outcome.err(), Some((Role::P2, Check::Degenerate.into())));
+}
