@@ -1,0 +1,22 @@
+# Any image with a Rust toolchain, a C compiler and static glibc will do.
+ARG BUILDER=rust:1-slim-bookworm
+
+FROM ${BUILDER} AS build
+WORKDIR /src
+COPY . .
+# With an explicit target, the flag links the programs statically and leaves the macros alone.
+RUN target="$(rustc --print host-tuple)" \
+    && RUSTFLAGS="-C target-feature=+crt-static" CARGO_PROFILE_RELEASE_STRIP=symbols \
+       cargo build --release --locked --target "$target" \
+    && mkdir -p /out/bin \
+    && cp "target/$target/release/twinsignd" "target/$target/release/twinsign" /out/bin/ \
+    && mkdir -p /pair/client /pair/p1/data /pair/p1/guard /pair/p2/data /pair/p2/guard \
+    && rm -r target
+
+FROM scratch
+COPY --from=build /out/bin /bin
+# A fresh volume takes its owner from the folder that it is mounted on.
+COPY --from=build --chown=65532:65532 /pair /pair
+USER 65532:65532
+ENV PATH=/bin
+ENTRYPOINT ["twinsignd"]
