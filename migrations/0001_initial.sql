@@ -1,11 +1,12 @@
+-- The header's user_version and application_id are taken: each commit stamps them.
+
 -- One row.
 CREATE TABLE meta (
     deployment TEXT NOT NULL,
     party TEXT NOT NULL,
     -- Sealed, and empty inside: it opens only under the right master key.
     master_key_check BLOB NOT NULL,
-    -- Mirrored in the witness, so that a database that was copied back is noticed.
-    commits INTEGER NOT NULL
+    audit_pruned_through INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE keys (
@@ -56,3 +57,12 @@ CREATE TABLE freezes (
     scope TEXT NOT NULL PRIMARY KEY,
     reason TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    -- The record, exactly as it is exported.
+    line TEXT NOT NULL,
+    -- Authenticates the line under the master key.
+    tag BLOB NOT NULL
+) STRICT;

@@ -4,7 +4,8 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=twinsign");
-    let files = ["signer", "admin", "peer"].map(|name| format!("twinsign/v1/{name}.proto"));
+    let files =
+        ["signer", "admin", "audit", "peer"].map(|name| format!("twinsign/v1/{name}.proto"));
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true).open_files(files)?;
 

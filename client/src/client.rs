@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Response, Status};
 use twinsign_core::api::{
-    Approvable, Approval, CreateKeyRequest, Identity, IdentityKey, Item, Name, RequestId,
-    SignRequest, Statement, Target,
+    Approval, CreateKeyRequest, Identity, IdentityKey, Item, Name, RequestId, SignRequest,
+    Statement, Target, Terms,
 };
 use twinsign_core::key::{KeyInfo, KeySpec, Signature};
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
@@ -16,7 +16,7 @@ use twinsign_proto::{convert_all, required, v1};
 use crate::Error;
 use crate::config::{Config, read_identity};
 use crate::process::unix_time;
-use crate::transport::{Authority, Channel, Credentials, Remote};
+use crate::transport::{Channel, Remote};
 
 /// Long enough for clocks that are a little off, and short enough to be of little use to a thief.
 const APPROVAL_LIFETIME_SECONDS: u64 = 300;
@@ -76,13 +76,11 @@ impl Client {
     /// Connects on first use. Call it within a Tokio runtime.
     pub fn new(config: &Config) -> Result<Self, Error> {
         let party = config.parties.first().ok_or(Error::Config("no party is listed".into()))?;
-        let (authority, credentials) =
-            (Authority::load(&party.ca)?, Credentials::load(&config.tls)?);
-        let entry = Remote::new(&party.name, &party.address, &authority, &credentials)?;
+        let entry = config.remote(party)?;
         let shared = Shared {
             deployment: config.deployment.clone(),
             identity: read_identity(&config.identity)?,
-            parties: config.parties.iter().map(|p| (p.name.clone(), p.identity_key)).collect(),
+            parties: config.pinned_identities(),
             stub: SignerServiceClient::new(entry.channel()),
             entry,
             known_keys: Mutex::default(),
@@ -107,7 +105,7 @@ impl Client {
             name: name.to_string(),
             spec: Some(spec.into()),
             request_id: request.id.to_string(),
-            approval: Some(self.approve(&request).into()),
+            approval: Some(self.approve(&request.terms()).into()),
             nonce: nonce.into(),
         };
         let response =
@@ -158,7 +156,7 @@ impl Client {
     ) -> Result<Vec<Signed>, Error> {
         let request = SignRequest::new(id, key.clone(), items)?;
         let targets = self.key_info(key).await?.targets(request.items())?;
-        let message = || v1::BatchSignRequest::new(&request, self.approve(&request));
+        let message = || v1::BatchSignRequest::new(&request, self.approve(&request.terms()));
         let response =
             self.call(|mut stub| async move { stub.batch_sign(message()).await }).await?;
 
@@ -190,9 +188,9 @@ impl Client {
         Ok(info)
     }
 
-    fn approve(&self, request: &impl Approvable) -> Approval {
+    fn approve(&self, terms: &Terms) -> Approval {
         let expires_at = unix_time() + APPROVAL_LIFETIME_SECONDS;
-        Approval::new(&self.shared.identity, &self.shared.deployment, request, expires_at)
+        Approval::new(&self.shared.identity, &self.shared.deployment, terms, expires_at)
     }
 
     fn check_key(

@@ -10,7 +10,7 @@ use twinsign_core::api::{Identity, IdentityKey, Name};
 use zeroize::Zeroizing;
 
 use crate::Error;
-use crate::transport::Address;
+use crate::transport::{Address, Authority, Credentials, Remote};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,6 +68,15 @@ impl Config {
         let gateway = config.gateway.iter_mut().map(|gateway| &mut gateway.callers_ca);
         anchor(path, own.into_iter().chain(authorities).chain(gateway));
         Ok(config)
+    }
+
+    pub fn pinned_identities(&self) -> Vec<(Name, IdentityKey)> {
+        self.parties.iter().map(|party| (party.name.clone(), party.identity_key)).collect()
+    }
+
+    pub fn remote(&self, party: &Party) -> Result<Remote, Error> {
+        let (authority, credentials) = (Authority::load(&party.ca)?, Credentials::load(&self.tls)?);
+        Remote::new(&party.name, &party.address, &authority, &credentials)
     }
 }
 

@@ -8,7 +8,7 @@ use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use twinsign_core::api::{Approvable, CreateKeyRequest, SignRequest};
+use twinsign_core::api::{CreateKeyRequest, SignRequest};
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_server::{SignerService, SignerServiceServer};
 
@@ -96,8 +96,7 @@ impl SignerService for Forwarder {
     }
 
     async fn sign(&self, request: Request<v1::SignRequest>) -> Reply<v1::SignResponse> {
-        let batch = request.into_inner().try_into().map_err(Error::Invalid)?;
-        Ok(self.batch_sign(Request::new(batch)).await?.map(Into::into))
+        Ok(self.batch_sign(request.map(Into::into)).await?.map(Into::into))
     }
 
     async fn batch_sign(

@@ -16,6 +16,7 @@
 //! # }
 //! ```
 
+pub mod audit;
 mod client;
 pub mod config;
 mod error;

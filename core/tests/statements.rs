@@ -16,8 +16,8 @@ fn name(text: &str) -> Name {
     text.parse().unwrap()
 }
 
-fn request(id: &str, key: &str, items: &[Item]) -> SignRequest {
-    SignRequest::new(id.parse().unwrap(), name(key), items.to_vec()).unwrap()
+fn request(id: &str, key: &str, items: &[Item]) -> Terms {
+    SignRequest::new(id.parse().unwrap(), name(key), items.to_vec()).unwrap().terms()
 }
 
 #[test]
@@ -60,10 +60,10 @@ fn an_approval_covers_the_kind_of_a_new_key() {
     let (client, deployment) = (identity(1), name("prod"));
     let mut create =
         CreateKeyRequest { id: "id".parse().unwrap(), key: name("key"), spec: KeySpec::default() };
-    let approval = Approval::new(&client, &deployment, &create, NOW);
-    assert!(approval.check(&client.public(), &deployment, &create, NOW).is_ok());
+    let approval = Approval::new(&client, &deployment, &create.terms(), NOW);
+    assert!(approval.check(&client.public(), &deployment, &create.terms(), NOW).is_ok());
     create.spec.kind = KeyKind::Messages;
-    let result = approval.check(&client.public(), &deployment, &create, NOW);
+    let result = approval.check(&client.public(), &deployment, &create.terms(), NOW);
     assert_eq!(result, Err(ApprovalError::Signature));
 }
 

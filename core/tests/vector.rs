@@ -13,13 +13,15 @@ fn documented(label: &str) -> &str {
 fn the_documented_approval_is_accepted_and_is_over_the_documented_bytes() {
     let items = vec![
         Item::hash([0xab; 32]).at("m/0/7".parse().unwrap()),
-        Item::message(HashFunction::Keccak256, "hello"),
+        Item::message(HashFunction::Sha256, "hello"),
     ];
     let request = SignRequest::new("order-42".parse().unwrap(), "treasury".parse().unwrap(), items);
     let client: IdentityKey = documented("client_key ").parse().unwrap();
     let signature = parse_hex("signature", documented("signature  ")).unwrap();
     let approval = Approval { client: *client.as_bytes(), expires_at: 1_800_000_000, signature };
-    approval.check(&client, &"example".parse().unwrap(), &request.unwrap(), 1_800_000_000).unwrap();
+    approval
+        .check(&client, &"example".parse().unwrap(), &request.unwrap().terms(), 1_800_000_000)
+        .unwrap();
 
     let digits: String = DOC
         .lines()

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ def test_the_example_needs_the_receipt_of_each_party(pair):
 def test_the_vector_in_the_docs():
     vector = dict(re.findall(r"^(seed|client_key|signature) +(\w+)$", API_DOC.read_text(), re.M))
     identity = ed25519.Ed25519PrivateKey.from_private_bytes(bytes.fromhex(vector["seed"]))
-    items = ["m/0/7", "hash", "", b"\xab" * 32, "m", "message", "keccak256", b"hello"]
+    items = ["m/0/7", "hash", "", b"\xab" * 32, "m", "message", "sha256", sha256(b"hello").digest()]
     request = ["sign", "order-42", "treasury", 2, *items]
     approval = sign.approve(identity, "example", request, 1_800_000_000)
     assert approval.client_key.hex() == vector["client_key"]

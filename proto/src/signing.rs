@@ -1,9 +1,9 @@
 use twinsign_core::Invalid;
-use twinsign_core::api::{Approvable, Approval, Item, Payload, SignRequest};
+use twinsign_core::api::{Approval, Item, Payload, SignRequest};
 use twinsign_core::key::Signature;
 
 use crate::enums::Numbered;
-use crate::{convert_all, not_negative, required, v1};
+use crate::{convert_all, not_negative, v1};
 
 impl From<Approval> for v1::Approval {
     fn from(approval: Approval) -> Self {
@@ -58,12 +58,9 @@ impl TryFrom<&v1::Item> for Item {
     }
 }
 
-impl TryFrom<v1::SignRequest> for v1::BatchSignRequest {
-    type Error = Invalid;
-
-    fn try_from(request: v1::SignRequest) -> Result<Self, Invalid> {
-        let v1::SignRequest { key_name, item, request_id, approval } = request;
-        Ok(Self { key_name, items: vec![required("item", item)?], request_id, approval })
+impl From<v1::SignRequest> for v1::BatchSignRequest {
+    fn from(v1::SignRequest { key_name, item, request_id, approval }: v1::SignRequest) -> Self {
+        Self { key_name, items: vec![item.unwrap_or_default()], request_id, approval }
     }
 }
 

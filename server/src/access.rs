@@ -1,50 +1,81 @@
 //! Who is calling, and what this daemon's own config lets them do.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use tonic::{Request, Status};
-use twinsign_client::process::unix_time;
+use twinsign_client::transport::{Limits, Principal};
 use twinsign_core::Invalid;
-use twinsign_core::api::{Approvable, Approval, ApprovalError, Fingerprint, Name};
+use twinsign_core::api::Name;
 use twinsign_core::protocol::Party;
-use twinsign_proto::{required, v1};
 
+use crate::Reply;
 use crate::config::Client;
-use crate::{Reply, invalid};
+use crate::node::Node;
 
 /// Known by the CA of its TLS certificate.
 #[derive(Clone)]
 pub enum Caller {
     Client(Arc<Client>),
-    Peer(Party),
+    Peer {
+        party: Arc<Party>,
+        clients: usize,
+    },
     /// Holds a certificate from this daemon's own CA.
     Operator,
 }
 
 impl Caller {
-    pub fn client<T>(request: &Request<T>) -> Reply<Arc<Client>> {
+    pub async fn client<T>(node: &Node, request: &Request<T>) -> Reply<Arc<Client>> {
         match request.extensions().get() {
             Some(Self::Client(client)) => Ok(client.clone()),
-            _ => Err(Status::permission_denied("only a client may call this service")),
+            other => Err(Self::refuse(node, other, "SignerService", "a client").await),
         }
     }
 
-    pub fn peer<T>(request: &Request<T>) -> Reply<Party> {
-        match request.extensions().get() {
-            Some(Self::Peer(peer)) => Ok(peer.clone()),
-            _ => Err(Status::permission_denied("only a peer may call this service")),
+    pub async fn peer(node: &Node, caller: Option<&Self>) -> Reply<Party> {
+        match caller {
+            Some(Self::Peer { party, .. }) => Ok(Party::clone(party)),
+            other => Err(Self::refuse(node, other, "PeerService", "a peer").await),
         }
     }
 
-    pub fn operator<T>(request: &Request<T>) -> Reply<()> {
+    pub async fn operator<T>(node: &Node, request: &Request<T>) -> Reply<()> {
         match request.extensions().get() {
             Some(Self::Operator) => Ok(()),
-            _ => {
-                Err(Status::permission_denied("only this daemon's operator may call this service"))
+            other => Err(Self::refuse(node, other, "AdminService", "this daemon's operator").await),
+        }
+    }
+
+    pub async fn auditor<T>(node: &Node, request: &Request<T>) -> Reply<()> {
+        match request.extensions().get() {
+            Some(Self::Operator) => Ok(()),
+            Some(Self::Client(client)) if client.grants.iter().any(Grant::allows_audit) => Ok(()),
+            other => {
+                Err(Self::refuse(node, other, "AuditService", "a client with `audit` on all keys")
+                    .await)
             }
+        }
+    }
+
+    async fn refuse(node: &Node, caller: Option<&Self>, service: &str, allowed: &str) -> Status {
+        let refusal = Status::permission_denied(format!("only {allowed} may call {service}"));
+        match caller {
+            Some(caller) => node.note_refusal(caller, service, None, refusal).await,
+            None => refusal,
+        }
+    }
+}
+
+impl Principal for Caller {
+    fn limits(&self) -> Limits {
+        match self {
+            // It forwards for every client, and has streams of its own.
+            Self::Peer { clients, .. } => {
+                Limits { calls: (2 * clients + 1) * Limits::CLIENT.calls, bytes: None }
+            }
+            Self::Client(_) | Self::Operator => Limits::CLIENT,
         }
     }
 }
@@ -53,7 +84,7 @@ impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Client(client) => write!(f, "client {}", client.name),
-            Self::Peer(peer) => write!(f, "peer {}", peer.name),
+            Self::Peer { party, .. } => write!(f, "peer {}", party.name),
             Self::Operator => f.write_str("this daemon"),
         }
     }
@@ -64,8 +95,10 @@ impl fmt::Display for Caller {
 pub enum Operation {
     Create,
     Sign,
-    /// The other two include it, because a client checks their results against the key.
+    /// The others include it, because a client checks their results against the key.
     Read,
+    /// The log is about every key, so this counts only in a grant for `*`.
+    Audit,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -96,6 +129,11 @@ impl TryFrom<String> for KeyPattern {
 }
 
 impl Grant {
+    fn allows_audit(&self) -> bool {
+        self.keys.iter().any(|keys| matches!(keys, KeyPattern::Any))
+            && self.operations.contains(&Operation::Audit)
+    }
+
     fn allows(&self, operation: Operation, key: &Name) -> bool {
         let covers = |pattern: &KeyPattern| match pattern {
             KeyPattern::Any => true,
@@ -120,71 +158,5 @@ impl Client {
         Err(Status::permission_denied(format!(
             "client {client} has no `{operation}` grant for key {key}; the operator can add one"
         )))
-    }
-}
-
-/// A request whose approval and grant this daemon has checked. Only [`Clients`] makes one.
-pub struct Authorised<R> {
-    request: R,
-    client: Arc<Client>,
-    fingerprint: Fingerprint,
-}
-
-impl<R> Authorised<R> {
-    pub fn request(&self) -> &R {
-        &self.request
-    }
-
-    pub fn client(&self) -> &Client {
-        &self.client
-    }
-
-    pub fn fingerprint(&self) -> &Fingerprint {
-        &self.fingerprint
-    }
-}
-
-pub struct Clients {
-    deployment: Name,
-    by_identity: HashMap<[u8; 32], Arc<Client>>,
-}
-
-impl Clients {
-    pub fn new(deployment: &Name, clients: &[Client]) -> Self {
-        let entry = |client: &Client| (*client.identity_key.as_bytes(), Arc::new(client.clone()));
-        Self { deployment: deployment.clone(), by_identity: clients.iter().map(entry).collect() }
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Arc<Client>> {
-        self.by_identity.values()
-    }
-
-    /// Both parties run this, each against its own config and clock. `caller` is the client on
-    /// the connection, or `None` when the peer forwards the request.
-    pub fn authorise<R: Approvable>(
-        &self,
-        caller: Option<&Client>,
-        operation: Operation,
-        request: R,
-        approval: Option<&v1::Approval>,
-    ) -> Reply<Authorised<R>> {
-        let approval = required("approval", approval).map_err(|cause| {
-            Status::unauthenticated(format!(
-                "{cause}; make one, or call through `twinsign gateway`"
-            ))
-        })?;
-        let approval = Approval::try_from(approval).map_err(invalid)?;
-        let client = self.by_identity.get(&approval.client).ok_or_else(|| {
-            let key = hex::encode(approval.client);
-            Status::unauthenticated(format!("no client in the config has the identity key {key}"))
-        })?;
-        if caller.is_some_and(|caller| caller.name != client.name) {
-            return Err(Status::permission_denied("the approval is another client's"));
-        }
-        let fingerprint = approval
-            .check(&client.identity_key, &self.deployment, &request, unix_time())
-            .map_err(|cause: ApprovalError| Status::unauthenticated(cause.to_string()))?;
-        client.require(operation, request.key())?;
-        Ok(Authorised { request, client: client.clone(), fingerprint })
     }
 }

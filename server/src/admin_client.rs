@@ -1,20 +1,24 @@
 //! How an operator reaches a running daemon: with that daemon's own credentials.
 
+use std::io::{BufWriter, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tonic::{Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 use twinsign_client::Error;
+use twinsign_client::audit::{Chain, Log, Span, read_export};
+use twinsign_client::config::read_identity;
 use twinsign_client::transport::{Authority, Channel, Credentials, Remote, SIGNER_SERVICE};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 
-use crate::Scope;
 use crate::config::Config;
+use crate::{Scope, files};
 
 pub struct AdminClient {
     remote: Remote,
@@ -62,6 +66,49 @@ impl AdminClient {
 
     pub async fn freezes(&self) -> Result<Vec<v1::Freeze>> {
         Ok(self.call(self.stub().list_freezes(v1::ListFreezesRequest {})).await?.freezes)
+    }
+
+    /// Moves the audit records from before `time` to a new file. Nothing is pruned until that file
+    /// is on disk and has been read back and verified.
+    pub async fn archive_audit_log(
+        &self,
+        config: &Config,
+        time: u64,
+        path: &Path,
+    ) -> Result<Option<Span>> {
+        let own = [(config.name.clone(), read_identity(&config.identity)?.public())];
+        let cannot_write = || format!("cannot write {}", path.display());
+        let mut file = BufWriter::new(
+            files::private().create_new(true).open(path).with_context(cannot_write)?,
+        );
+        let mut log = Log::new(self.remote.clone(), &config.deployment, &own).before(time);
+        let written = async {
+            log.read(|page| {
+                page.iter()
+                    .try_for_each(|(line, _)| writeln!(file, "{line}").with_context(cannot_write))
+            })
+            .await?;
+            let Some((_, checkpoint)) = log.finish()? else { return Ok(false) };
+            writeln!(file, "{checkpoint}")
+                .and_then(|()| file.flush())
+                .with_context(cannot_write)?;
+            files::sync_new(file.get_ref(), path).with_context(cannot_write).map(|()| true)
+        };
+        let written = written.await;
+        if !matches!(written, Ok(true)) {
+            std::fs::remove_file(path)?;
+            return written.map(|_| None);
+        }
+
+        let mut chain = Chain::new(&config.deployment, &own);
+        read_export(&mut chain, path)?;
+        let span = chain.finish()?;
+        let request = v1::PruneAuditLogRequest {
+            through_seq: span.end.seq.cast_signed(),
+            hash: span.end.hash.into(),
+        };
+        self.call(self.stub().prune_audit_log(request)).await?;
+        Ok(Some(span))
     }
 
     fn stub(&self) -> AdminServiceClient<Channel> {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
 use twinsign_core::api::{Item, Payload};
 
 pub fn cores() -> usize {
@@ -43,24 +44,39 @@ fn lower_thread_priority() {
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();
 }
 
-/// Whether a request's arithmetic is long enough to hold up the other tasks of its thread.
+/// Roughly how many microseconds a step of a request takes.
 #[derive(Clone, Copy)]
-pub struct Weight {
-    heavy: bool,
-}
+pub struct Weight(usize);
 
 impl Weight {
-    pub fn of(items: &[Item]) -> Self {
-        // In units of about 25 µs.
+    pub fn of_hashing(items: &[Item]) -> Self {
         let cost = |item: &Item| match &item.payload {
-            Payload::Hash(_) => 4 + item.path.steps().len(),
-            Payload::Message(_, message) => 4 + item.path.steps().len() + message.len() / 4096,
+            Payload::Hash(_) => 0,
+            Payload::Message(_, message) => 1 + message.len() / 512,
         };
-        Self { heavy: items.iter().map(cost).sum::<usize>() > 16 }
+        Self(items.iter().map(cost).sum())
     }
 
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        if self.heavy { tokio::task::block_in_place(work) } else { work() }
+    pub fn of_deriving(items: &[Item]) -> Self {
+        Self(
+            Self::of_hashing(items).0
+                + 25 * items.iter().map(|item| item.path.steps().len()).sum::<usize>(),
+        )
+    }
+
+    pub fn of_signing(items: &[Item]) -> Self {
+        Self(100 * items.len())
+    }
+
+    /// Long work leaves the async threads, and waits in line for a core. Without the line, every
+    /// request in progress would hold a thread and its heap.
+    pub async fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
+        if self.0 <= 400 {
+            return work();
+        }
+        let _core = CORES.acquire().await;
+        tokio::task::block_in_place(work)
     }
 }
 

@@ -13,11 +13,12 @@ use twinsign_client::transport::{
 };
 use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1::admin_service_server::{self, AdminServiceServer};
+use twinsign_proto::v1::audit_service_server::{self, AuditServiceServer};
 use twinsign_proto::v1::peer_service_server::{self, PeerServiceServer};
 use twinsign_proto::v1::signer_service_server::SignerServiceServer;
 
 use crate::access::Caller;
-use crate::api::{AdminApi, PeerApi, Readiness, SignerApi};
+use crate::api::{AdminApi, AuditApi, PeerApi, Readiness, SignerApi};
 use crate::config::Config;
 use crate::files;
 use crate::link::MAX_MESSAGE_BYTES;
@@ -45,24 +46,27 @@ impl Daemon {
         let peer_ca = Authority::load(&peer_config.ca)?;
         let peer = Party { name: peer_config.name.clone(), identity: peer_config.identity_key };
 
-        let _data_dir_lock = lock_data_dir(config)?;
-        let node = Arc::new(Node::open(config).await?);
-        ensure!(peer.identity != node.me.identity, "the peer has this daemon's own identity key");
-
         let mut callers = vec![
             (Authority::load(&config.ca)?, Caller::Operator),
-            (peer_ca.clone(), Caller::Peer(peer.clone())),
+            (
+                peer_ca.clone(),
+                Caller::Peer { party: peer.clone().into(), clients: config.clients.len() },
+            ),
         ];
-        for client in node.clients.all() {
-            callers.push((Authority::load(&client.ca)?, Caller::Client(client.clone())));
+        for client in &config.clients {
+            callers.push((Authority::load(&client.ca)?, Caller::Client(Arc::new(client.clone()))));
         }
+        let gate = Gate::new(&credentials, callers)?;
+
+        let _data_dir_lock = lock_data_dir(config)?;
+        let node = Arc::new(Node::open(config, gate.overloads()).await?);
+        ensure!(peer.identity != node.me.identity, "the peer has this daemon's own identity key");
         let p1 = peer_config.address.as_ref().map(|address| {
             let remote = Remote::new(&peer.name, address, &peer_ca, &credentials)?;
             let session = Session { node: node.clone(), peer: peer.clone(), role: Role::P1 };
             anyhow::Ok(Arc::new(P1::new(session, remote, config.pool)))
         });
-        let (p1, gate) = (p1.transpose()?, Gate::new(&credentials, callers)?);
-        Ok(Self { node, peer, p1, gate, _data_dir_lock })
+        Ok(Self { node, peer, p1: p1.transpose()?, gate, _data_dir_lock })
     }
 
     /// Serves until `shutdown`. Requests in flight then finish, with the refill still running.
@@ -78,8 +82,12 @@ impl Daemon {
             SignerApi { node: node.clone(), p1: p1.clone(), readiness: readiness.clone() };
         let peer_api =
             PeerApi::new(node.clone(), p1.is_none(), readiness.clone(), stopping.clone());
-        let services =
-            [SIGNER_SERVICE, admin_service_server::SERVICE_NAME, peer_service_server::SERVICE_NAME];
+        let services = [
+            SIGNER_SERVICE,
+            admin_service_server::SERVICE_NAME,
+            audit_service_server::SERVICE_NAME,
+            peer_service_server::SERVICE_NAME,
+        ];
         let (routes, health) = standard_routes(&services)?;
         let routes = routes
             .add_service(
@@ -88,6 +96,7 @@ impl Daemon {
             .add_service(
                 PeerServiceServer::new(peer_api).max_decoding_message_size(MAX_MESSAGE_BYTES),
             )
+            .add_service(AuditServiceServer::new(AuditApi(node.clone())))
             .add_service(AdminServiceServer::new(AdminApi { node: node.clone(), peer: peer.name }));
 
         let mut link = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -114,11 +123,13 @@ impl Daemon {
             biased;
             () = readiness.report(&health) => Ok(()),
             () = node.requests.forget_old_ones() => Ok(()),
+            () = node.tend_audit_log() => Ok(()),
             () = overdue => Ok(()),
             _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
             result = drained => result,
         };
         drop(link);
+        node.note_overloads().await;
         node.store.close().await;
         result
     }

@@ -31,12 +31,17 @@ pub fn write_new(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let mut file = private().create_new(true).open(path)?;
         file.write_all(contents.as_ref())?;
-        file.sync_all()?;
-        sync_dir(path.canonicalize()?.parent().unwrap_or(path))
+        sync_new(&file, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn sync_dir(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
+}
+
+/// Makes both the contents and the name of a new file durable.
+pub fn sync_new(file: &File, path: &Path) -> io::Result<()> {
+    file.sync_all()?;
+    sync_dir(path.canonicalize()?.parent().unwrap_or(path))
 }

@@ -74,16 +74,29 @@ impl Keys {
     ) -> Reply<Vec<Arc<Key>>> {
         let (mut keys, mut after) = (Vec::new(), after.to_owned());
         while keys.len() < limit {
-            let rows = self.store.confirmed_keys(&after, limit.max(256) as u32).await?;
+            let rows = self.store.keys(&after, limit.max(256) as u32).await?;
             let Some(last) = rows.last() else { break };
             after = last.info.name.to_string();
-            for row in
-                rows.into_iter().filter(|row| wanted(&row.info.name)).take(limit - keys.len())
+            for row in rows
+                .into_iter()
+                .filter(|row| row.confirmed && wanted(&row.info.name))
+                .take(limit - keys.len())
             {
                 keys.push(self.open(row)?);
             }
         }
         Ok(keys)
+    }
+
+    /// Fails at the first share that does not open.
+    pub async fn check_all(&self) -> Reply<()> {
+        let mut after = String::new();
+        loop {
+            let rows = self.store.keys(&after, 1000).await?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            after = last.info.name.to_string();
+            rows.into_iter().try_for_each(|row| self.open(row).map(drop))?;
+        }
     }
 
     pub async fn lock(&self, name: &Name) -> Reply<(NameLock, Slot)> {

@@ -7,6 +7,8 @@
 mod access;
 mod admin_client;
 mod api;
+mod audit;
+mod authorise;
 mod compute;
 pub mod config;
 mod daemon;

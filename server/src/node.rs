@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use tokio_util::task::TaskTracker;
 use tonic::Status;
 use twinsign_client::config::read_identity;
-use twinsign_core::api::{Approvable, Identity, Name, Receipt, SignRequest, Statement, Target};
-use twinsign_core::key::KeyInfo;
+use twinsign_client::transport::Overloads;
+use twinsign_core::api::{Identity, Name, Receipt, SignRequest, Statement, Target};
+use twinsign_core::audit::{Checkpoint, Freezer, Head};
+use twinsign_core::key::{KeyInfo, Signature};
 use twinsign_core::protocol::{Abort, Pair, Party, Role};
 use twinsign_proto::v1;
 
-use crate::access::{Authorised, Clients, Operation};
+use crate::authorise::{Authorised, Clients};
 use crate::compute::{Priority, Weight};
 use crate::config::{Client, Config};
 use crate::freeze::{Freezes, Scope};
@@ -19,7 +21,7 @@ use crate::keys::{Key, Keys};
 use crate::pool::{PoolId, Pools, Witness};
 use crate::requests::{Claim, Requests};
 use crate::seal::SealingKey;
-use crate::store::{Owner, Store};
+use crate::store::{Owner, Store, StoreError};
 use crate::{Reply, files, invalid};
 
 pub struct Node {
@@ -32,13 +34,14 @@ pub struct Node {
     pub pools: Pools,
     pub requests: Requests,
     pub freezes: Freezes,
+    pub overloads: Overloads,
     /// Work that must finish even if its caller hangs up or the daemon is told to stop.
     pub tasks: TaskTracker,
 }
 
 /// A signing request that has passed every check, and holds its request id.
 pub struct Signing {
-    pub authorised: Authorised<SignRequest>,
+    pub authorised: Authorised,
     pub key: Arc<Key>,
     pub targets: Vec<Target>,
     pub claim: Claim,
@@ -48,7 +51,7 @@ pub struct Signing {
 }
 
 impl Node {
-    pub async fn open(config: &Config) -> anyhow::Result<Self> {
+    pub async fn open(config: &Config, overloads: Overloads) -> anyhow::Result<Self> {
         let identity = read_identity(&config.identity)?;
         let master_key = SealingKey::load_master(&config.master_key)?;
         files::ensure_private_dir(&config.guard_dir)?;
@@ -70,17 +73,21 @@ impl Node {
         let owner =
             Owner { deployment: &config.deployment, party: &config.name, master_key: &master_key };
         let noting = witness.clone();
-        // A count that could not be noted costs the pools at the next start, and nothing else.
-        let on_commit = move |commits| drop(noting.note_commits(commits));
-        let (store, commits) = Store::open(&data_dir, owner, on_commit).await?;
+        // A stamp that could not be noted costs the pools at the next start, and nothing else.
+        let on_commit = move |stamp| drop(noting.note_stamp(stamp));
+        let opened = Store::open(&data_dir, owner, on_commit).await?;
+        let (store, keys) = (opened.store.clone(), Keys::new(opened.store.clone(), &master_key));
+        // Before the first commit, so that a damaged database is left as it is.
+        keys.check_all().await.map_err(|damage| anyhow!("{}", damage.message()))?;
 
         Ok(Self {
             deployment: config.deployment.clone(),
             me: Party { name: config.name.clone(), identity: identity.public() },
             identity,
-            clients: Clients::new(&config.deployment, &config.clients),
-            keys: Keys::new(store.clone(), &master_key),
-            pools: Pools::load(witness, store.clone(), commits, &master_key).await?,
+            clients: Clients::new(&config.deployment, &config.clients, overloads.clone()),
+            overloads,
+            keys,
+            pools: Pools::load(witness, &opened, &master_key).await?,
             requests: Requests::new(store.clone(), &master_key, config.retry_window_hours),
             freezes: Freezes::load(&config.name, &config.guard_dir, store.clone()).await?,
             store,
@@ -98,13 +105,30 @@ impl Node {
         async { task.await.unwrap_or_else(|_| Err(Status::internal("a task ended early"))) }
     }
 
+    /// Queues the request id, the result and the audit record as one commit.
+    pub fn commit_signing(
+        &self,
+        signing: &Signing,
+        released: &[Signature],
+    ) -> Reply<impl Future<Output = Result<(), StoreError>> + use<>> {
+        let (terms, client) = (signing.authorised.terms(), signing.authorised.client());
+        tracing::debug!(request = %terms.request_id, client = %client.name, key = %terms.key, "signing");
+        let mut changes = vec![signing.authorised.record_of_signing(released)];
+        changes.extend(self.requests.bind(&signing.claim, released)?);
+        Ok(self.store.commit(changes))
+    }
+
     /// Only for confirmed keys.
     pub fn vouch(&self, keys: &[KeyInfo], nonce: &[u8; 32]) -> Receipt {
         Statement { deployment: &self.deployment, nonce, keys }.sign(&self.me.name, &self.identity)
     }
 
-    pub async fn freeze(&self, scope: Scope, reason: String) {
-        self.freezes.add(scope.clone(), reason).await;
+    pub fn checkpoint(&self, head: Head) -> Checkpoint {
+        Checkpoint::new(&self.deployment, &self.me.name, &self.identity, head)
+    }
+
+    pub async fn freeze(&self, scope: Scope, by: Freezer, reason: String) {
+        self.freezes.add(scope.clone(), by, reason).await;
         if let Scope::Peer(peer) = &scope {
             self.pools.discard_all_with(peer);
         }
@@ -168,14 +192,14 @@ impl Session {
     ) -> Reply<Signing> {
         let node = &self.node;
         let request = SignRequest::try_from(message).map_err(invalid)?;
-        let weight = Weight::of(request.items());
-        let approval = message.approval.as_ref();
-        let authorised =
-            weight.run(|| node.clients.authorise(caller, Operation::Sign, request, approval))?;
+        let items = request.items();
+        let terms = Weight::of_hashing(items).run(|| request.terms()).await;
+        let authorised = node.clients.authorise(caller, terms, message.approval.as_ref())?;
 
-        let request = authorised.request();
         let key = self.key(request.key()).await?;
-        let targets = weight.run(|| key.info.targets(request.items())).map_err(invalid)?;
+        let targets =
+            Weight::of_deriving(items).run(|| key.info.targets(items)).await.map_err(invalid)?;
+        let weight = Weight::of_signing(items);
         let scopes = [Scope::All, Scope::Key(key.info.name.clone()), self.peer_scope()];
         node.freezes.check(&scopes).await?;
         let claim = node.requests.claim(&authorised).await?;
@@ -189,7 +213,11 @@ impl Session {
             Ok(value) => Ok(value),
             Err(Abort::Cheat(check)) => {
                 self.node
-                    .freeze(self.peer_scope(), format!("failed a check in {during}: {check}"))
+                    .freeze(
+                        self.peer_scope(),
+                        Freezer::FailedCheck,
+                        format!("failed a check in {during}: {check}"),
+                    )
                     .await;
                 Err(self.node.freezes.refusal(&self.peer_scope()))
             }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tonic::Status;
 use twinsign_client::process::unix_time;
-use twinsign_core::api::{Approvable, Fingerprint};
+use twinsign_core::api::Fingerprint;
 use twinsign_core::key::Signature;
 
 use crate::Reply;
-use crate::access::Authorised;
+use crate::authorise::Authorised;
 use crate::keyed_lock::{KeyedGuard, KeyedLock};
 use crate::seal::SealingKey;
 use crate::store::{Change, RequestRow, Store, StoreError};
@@ -42,8 +42,8 @@ impl Requests {
     }
 
     /// Waits for any other call with this id, and refuses if the id stands for something else.
-    pub async fn claim(&self, authorised: &Authorised<impl Approvable>) -> Reply<Claim> {
-        let (request_id, fingerprint) = (authorised.request().id(), *authorised.fingerprint());
+    pub async fn claim(&self, authorised: &Authorised) -> Reply<Claim> {
+        let (request_id, fingerprint) = (&authorised.terms().request_id, *authorised.fingerprint());
         let id =
             [authorised.client().identity_key.as_bytes(), request_id.as_str().as_bytes()].concat();
         let _guard = self.in_progress.lock(id.clone()).await;

@@ -43,6 +43,10 @@ impl SealingKey {
         self.cipher().decrypt(nonce.into(), Payload { msg, aad: binding }).ok().map(Secret::new)
     }
 
+    pub fn tag(&self, bytes: &[u8]) -> blake3::Hash {
+        blake3::keyed_hash(&self.0, bytes)
+    }
+
     fn cipher(&self) -> XChaCha20Poly1305 {
         XChaCha20Poly1305::new((&*self.0).into())
     }

@@ -1,9 +1,10 @@
 use std::collections::VecDeque;
+use std::io;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, io};
 
 use rustls::pki_types::UnixTime;
 use rustls::server::WebPkiClientVerifier;
@@ -20,6 +21,7 @@ use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::Connected;
 
+use super::budget::{Budget, Budgeted, Overloads, Principal};
 use super::credentials::provider;
 use super::{ALPN_H2, Authority, Credentials};
 use crate::Error;
@@ -33,15 +35,16 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Gate<T> {
     acceptor: TlsAcceptor,
     callers: Vec<KnownCaller<T>>,
+    overloads: Overloads,
 }
 
 struct KnownCaller<T> {
     verifier: Arc<dyn ClientCertVerifier>,
     connections: Arc<Semaphore>,
-    caller: T,
+    budget: Arc<Budget<T>>,
 }
 
-impl<T: Clone + fmt::Display + Unpin + Send + Sync + 'static> Gate<T> {
+impl<T: Principal> Gate<T> {
     pub fn new(credentials: &Credentials, callers: Vec<(Authority, T)>) -> Result<Self, Error> {
         for (index, (authority, caller)) in callers.iter().enumerate() {
             if let Some((_, other)) = callers[..index].iter().find(|(ca, _)| ca.overlaps(authority))
@@ -60,12 +63,18 @@ impl<T: Clone + fmt::Display + Unpin + Send + Sync + 'static> Gate<T> {
         // Every connection shows its certificate anew.
         config.send_tls13_tickets = 0;
 
+        let overloads = Overloads::default();
         let known = |(authority, caller): (Authority, T)| {
             let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_CALLER));
-            Ok(KnownCaller { verifier: verifier(authority.0)?, connections, caller })
+            let budget = Arc::new(Budget::new(caller, &overloads));
+            Ok(KnownCaller { verifier: verifier(authority.0)?, connections, budget })
         };
         let callers = callers.into_iter().map(known).collect::<Result<_, Error>>()?;
-        Ok(Self { acceptor: Arc::new(config).into(), callers })
+        Ok(Self { acceptor: Arc::new(config).into(), callers, overloads })
+    }
+
+    pub fn overloads(&self) -> Overloads {
+        self.overloads.clone()
     }
 
     /// Serves until `shutdown`, then lets the calls in flight finish. Each request carries its
@@ -91,6 +100,7 @@ impl<T: Clone + fmt::Display + Unpin + Send + Sync + 'static> Gate<T> {
             .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
             .http2_keepalive_interval(Some(super::KEEPALIVE_INTERVAL))
             .http2_keepalive_timeout(Some(super::KEEPALIVE_TIMEOUT))
+            .layer(tower::layer::layer_fn(|routes| Budgeted(routes, PhantomData::<T>)))
             .add_routes(routes)
             .serve_with_incoming_shutdown(ReceiverStream::new(incoming), stop)
             .await
@@ -139,14 +149,11 @@ impl<T: Clone + fmt::Display + Unpin + Send + Sync + 'static> Gate<T> {
         };
         let known = self.callers.iter().find(issued).ok_or(io::ErrorKind::PermissionDenied)?;
         let Ok(_slot) = known.connections.clone().try_acquire_owned() else {
-            tracing::warn!(
-                "{} is at its limit of {MAX_CONNECTIONS_PER_CALLER} connections",
-                known.caller
-            );
+            self.overloads.refuse(&known.budget.caller, MAX_CONNECTIONS_PER_CALLER, "connections");
             stream.shutdown().await?;
             return Err(io::ErrorKind::QuotaExceeded.into());
         };
-        Ok(Connection { stream, caller: known.caller.clone(), _slot })
+        Ok(Connection { stream, budget: known.budget.clone(), _slot })
     }
 }
 
@@ -160,19 +167,19 @@ fn verifier(roots: Arc<RootCertStore>) -> Result<Arc<dyn ClientCertVerifier>, Er
 
 struct Connection<T> {
     stream: TlsStream<TcpStream>,
-    caller: T,
+    budget: Arc<Budget<T>>,
     _slot: OwnedSemaphorePermit,
 }
 
-impl<T: Clone + Send + Sync + 'static> Connected for Connection<T> {
-    type ConnectInfo = T;
+impl<T: Principal> Connected for Connection<T> {
+    type ConnectInfo = Arc<Budget<T>>;
 
-    fn connect_info(&self) -> T {
-        self.caller.clone()
+    fn connect_info(&self) -> Self::ConnectInfo {
+        self.budget.clone()
     }
 }
 
-impl<T: Unpin> AsyncRead for Connection<T> {
+impl<T> AsyncRead for Connection<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
@@ -182,7 +189,7 @@ impl<T: Unpin> AsyncRead for Connection<T> {
     }
 }
 
-impl<T: Unpin> AsyncWrite for Connection<T> {
+impl<T> AsyncWrite for Connection<T> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context,

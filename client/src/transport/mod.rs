@@ -4,12 +4,14 @@
 //! it. So a caller is known by the CA that issued its certificate, never by a name inside it.
 
 mod accept;
+mod budget;
 mod channel;
 mod connect;
 mod credentials;
 mod standard;
 
 pub use accept::{Gate, MAX_CONNECTIONS_PER_CALLER};
+pub use budget::{Limits, Overloads, Principal};
 pub use channel::Channel;
 pub use connect::{Address, Remote};
 pub use credentials::{Authority, Credentials};

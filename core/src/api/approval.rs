@@ -2,15 +2,16 @@
 
 use sha2::{Digest, Sha256};
 
-use super::fields::Fields;
-use super::{Approvable, Identity, IdentityKey, Name};
+use super::{Identity, IdentityKey, Name, Terms};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Approval {
     /// The client's identity key, as claimed.
+    #[serde(rename = "client_key", with = "hex")]
     pub client: [u8; 32],
     /// Seconds since the Unix epoch.
     pub expires_at: u64,
+    #[serde(with = "hex")]
     pub signature: [u8; 64],
 }
 
@@ -46,13 +47,8 @@ pub enum ApprovalError {
 impl Approval {
     pub const MAX_LIFETIME_SECONDS: u64 = 3600;
 
-    pub fn new(
-        client: &Identity,
-        deployment: &Name,
-        request: &impl Approvable,
-        expires_at: u64,
-    ) -> Self {
-        let signature = client.sign(body(deployment, request).push_text(expires_at).bytes());
+    pub fn new(client: &Identity, deployment: &Name, terms: &Terms, expires_at: u64) -> Self {
+        let signature = client.sign(terms.fields(deployment).push_text(expires_at).bytes());
         Self { client: *client.public().as_bytes(), expires_at, signature }
     }
 
@@ -61,10 +57,10 @@ impl Approval {
         &self,
         client: &IdentityKey,
         deployment: &Name,
-        request: &impl Approvable,
+        terms: &Terms,
         now: u64,
     ) -> Result<Fingerprint, ApprovalError> {
-        let mut fields = body(deployment, request);
+        let mut fields = terms.fields(deployment);
         let fingerprint = Fingerprint(Sha256::digest(fields.bytes()).into());
         if !client.signed(fields.push_text(self.expires_at).bytes(), &self.signature) {
             return Err(ApprovalError::Signature);
@@ -75,12 +71,10 @@ impl Approval {
             Some(_) => Ok(fingerprint),
         }
     }
-}
 
-fn body<R: Approvable>(deployment: &Name, request: &R) -> Fields {
-    let mut fields = Fields::new("twinsign/approval/v1");
-    fields.push(deployment.as_str()).push(R::OPERATION);
-    fields.push(request.id().as_str()).push(request.key().as_str());
-    request.push_parameters(&mut fields);
-    fields
+    /// For reading the log later: whether the key that it names signed it, whenever that was.
+    pub(crate) fn is_by_its_client(&self, deployment: &Name, terms: &Terms) -> bool {
+        IdentityKey::from_bytes(&self.client)
+            .is_some_and(|client| self.check(&client, deployment, terms, self.expires_at).is_ok())
+    }
 }

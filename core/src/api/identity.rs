@@ -7,6 +7,7 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use zeroize::Zeroizing;
 
 use super::parse_hex;
+use crate::text_enum::serde_as_text;
 use crate::{Invalid, Rng, Secret, random_bytes};
 
 /// The long-lived Ed25519 key of a party or a client.
@@ -32,22 +33,26 @@ impl Identity {
         IdentityKey(self.0.verifying_key())
     }
 
-    pub(super) fn sign(&self, message: &[u8]) -> [u8; 64] {
+    pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
         self.0.sign(message).to_bytes()
     }
 }
 
 /// The public half of an [`Identity`], written as 64 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct IdentityKey(VerifyingKey);
+serde_as_text!(IdentityKey);
 
 impl IdentityKey {
+    pub(super) fn from_bytes(bytes: &[u8; 32]) -> Option<Self> {
+        VerifyingKey::from_bytes(bytes).ok().filter(|key| !key.is_weak()).map(Self)
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         self.0.as_bytes()
     }
 
-    pub(super) fn signed(&self, message: &[u8], signature: &[u8; 64]) -> bool {
+    pub(crate) fn signed(&self, message: &[u8], signature: &[u8; 64]) -> bool {
         self.0.verify_strict(message, &Signature::from_bytes(signature)).is_ok()
     }
 }
@@ -56,19 +61,8 @@ impl FromStr for IdentityKey {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let key = VerifyingKey::from_bytes(&parse_hex("an identity key", text)?);
-        key.ok()
-            .filter(|key| !key.is_weak())
-            .map(Self)
+        Self::from_bytes(&parse_hex("an identity key", text)?)
             .ok_or_else(|| Invalid::new("not an Ed25519 public key"))
-    }
-}
-
-impl TryFrom<String> for IdentityKey {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
     }
 }
 

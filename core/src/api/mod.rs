@@ -7,10 +7,13 @@ mod item;
 mod name;
 mod receipt;
 mod request;
+mod terms;
 
 pub use approval::{Approval, ApprovalError, Fingerprint};
+pub(crate) use fields::Fields;
 pub use identity::{Identity, IdentityKey};
 pub use item::{HashFunction, Item, Payload, Target, parse_hex};
 pub use name::{Name, RequestId};
 pub use receipt::{Receipt, ReceiptError, Statement};
-pub use request::{Approvable, CreateKeyRequest, SignRequest};
+pub use request::{CreateKeyRequest, SignRequest};
+pub use terms::{Action, ItemTerms, Terms};

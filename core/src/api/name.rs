@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use crate::Invalid;
 use crate::invalid::quote;
+use crate::text_enum::serde_as_text;
 
 /// The name of a key, party, client or deployment.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Name(Arc<str>);
+serde_as_text!(Name);
 
 impl Name {
     pub const MAX_LEN: usize = 64;
@@ -55,6 +56,7 @@ impl fmt::Display for Name {
 /// A client's name for one request, which makes a retry safe.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(Arc<str>);
+serde_as_text!(RequestId);
 
 impl RequestId {
     pub const MAX_LEN: usize = 128;

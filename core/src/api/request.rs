@@ -1,21 +1,8 @@
 //! The requests that need a client's approval.
 
-use super::fields::Fields;
-use super::{Item, Name, Payload, RequestId};
+use super::{Action, Item, ItemTerms, Name, Payload, RequestId, Terms};
 use crate::Invalid;
-use crate::key::KeySpec;
-
-/// A request that a client approves by signing every field that affects the result.
-pub trait Approvable {
-    const OPERATION: &str;
-
-    fn id(&self) -> &RequestId;
-
-    fn key(&self) -> &Name;
-
-    #[doc(hidden)]
-    fn push_parameters(&self, fields: &mut Fields);
-}
+use crate::key::{KeySpec, Scheme};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CreateKeyRequest {
@@ -24,21 +11,11 @@ pub struct CreateKeyRequest {
     pub spec: KeySpec,
 }
 
-impl Approvable for CreateKeyRequest {
-    const OPERATION: &str = "create_key";
-
-    fn id(&self) -> &RequestId {
-        &self.id
-    }
-
-    fn key(&self) -> &Name {
-        &self.key
-    }
-
-    fn push_parameters(&self, fields: &mut Fields) {
-        for parameter in self.spec.as_strs() {
-            fields.push(parameter);
-        }
+impl CreateKeyRequest {
+    pub fn terms(&self) -> Terms {
+        let KeySpec { kind, scheme: Scheme { curve, mta } } = self.spec;
+        let action = Action::CreateKey { curve, kind, mta };
+        Terms { request_id: self.id.clone(), key: self.key.clone(), action }
     }
 }
 
@@ -77,32 +54,28 @@ impl SignRequest {
         Err(Invalid::new(format!("a request takes 1 to {} items, not {count}", Self::MAX_ITEMS)))
     }
 
-    pub fn items(&self) -> &[Item] {
-        &self.items
-    }
-}
-
-impl Approvable for SignRequest {
-    const OPERATION: &str = "sign";
-
-    fn id(&self) -> &RequestId {
+    pub fn id(&self) -> &RequestId {
         &self.id
     }
 
-    fn key(&self) -> &Name {
+    pub fn key(&self) -> &Name {
         &self.key
     }
 
-    fn push_parameters(&self, fields: &mut Fields) {
-        fields.push_text(self.items.len());
-        for item in &self.items {
-            fields.push_text(&item.path);
-            match &item.payload {
-                Payload::Hash(hash) => fields.push("hash").push("").push(hash),
-                Payload::Message(function, message) => {
-                    fields.push("message").push(function.as_str()).push(message)
-                }
-            };
-        }
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    pub fn terms(&self) -> Terms {
+        let items = self.items.iter().map(|Item { path, payload }| ItemTerms {
+            path: path.clone(),
+            hash_function: match payload {
+                Payload::Hash(_) => None,
+                Payload::Message(function, _) => Some(*function),
+            },
+            digest: payload.digest(),
+        });
+        let action = Action::Sign { items: items.collect() };
+        Terms { request_id: self.id.clone(), key: self.key.clone(), action }
     }
 }

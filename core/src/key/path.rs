@@ -3,12 +3,14 @@ use std::str::FromStr;
 
 use crate::Invalid;
 use crate::invalid::quote;
+use crate::text_enum::serde_as_text;
 
 const FIRST_HARDENED: u32 = 1 << 31;
 
 /// A BIP32 path of non-hardened steps. The default is the root, `m`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Path(Vec<u32>);
+serde_as_text!(Path);
 
 impl Path {
     pub const MAX_DEPTH: usize = 32;

@@ -117,3 +117,6 @@ impl Run {
         Ok(NewKey { info, share })
     }
 }
+
+#[cfg(test)]
+mod tests;

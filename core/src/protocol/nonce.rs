@@ -116,3 +116,6 @@ fn offer_context<'a>(presignatures: impl Iterator<Item = &'a Transcript>) -> Tra
     let start = Transcript::new("nonce offer").by(Role::P1);
     presignatures.fold(start, |so_far, context| so_far.with("presignature", context))
 }
+
+#[cfg(test)]
+mod tests;

@@ -190,3 +190,6 @@ pub(super) fn invert_all<C: Curve>(
 fn context_of(run: &Transcript, index: usize) -> Transcript {
     run.with_number("presignature", index)
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use tonic::{Request, Response, Status};
 use twinsign_core::api::Name;
-use twinsign_core::printable;
+use twinsign_core::audit::{Freezer, Head};
+use twinsign_core::{Invalid, printable};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_server::AdminService;
 
@@ -23,7 +24,7 @@ impl AdminService for AdminApi {
         &self,
         request: Request<v1::FreezeRequest>,
     ) -> Reply<Response<v1::FreezeResponse>> {
-        Caller::operator(&request)?;
+        Caller::operator(&self.node, &request).await?;
         let (node, request) = (self.node.clone(), request.into_inner());
         let scope = request.scope.parse().map_err(invalid)?;
         // A typo must not look like a freeze.
@@ -35,7 +36,7 @@ impl AdminService for AdminApi {
             Scope::Peer(_) | Scope::All => {}
         }
         let freeze = async move {
-            node.freeze(scope, printable(&request.reason)).await;
+            node.freeze(scope, Freezer::Operator, printable(&request.reason)).await;
             Ok(Response::new(v1::FreezeResponse {}))
         };
         self.node.detach(Priority::Foreground, freeze).await
@@ -45,7 +46,7 @@ impl AdminService for AdminApi {
         &self,
         request: Request<v1::UnfreezeRequest>,
     ) -> Reply<Response<v1::UnfreezeResponse>> {
-        Caller::operator(&request)?;
+        Caller::operator(&self.node, &request).await?;
         let (node, scope) = (self.node.clone(), request.get_ref().scope.parse().map_err(invalid)?);
         self.node.detach(Priority::Foreground, async move { node.unfreeze(&scope).await }).await?;
         Ok(Response::new(v1::UnfreezeResponse {}))
@@ -55,10 +56,21 @@ impl AdminService for AdminApi {
         &self,
         request: Request<v1::ListFreezesRequest>,
     ) -> Reply<Response<v1::ListFreezesResponse>> {
-        Caller::operator(&request)?;
+        Caller::operator(&self.node, &request).await?;
         let freezes = self.node.freezes.list().await.into_iter();
         let freezes =
             freezes.map(|(scope, reason)| v1::Freeze { scope: scope.to_string(), reason });
         Ok(Response::new(v1::ListFreezesResponse { freezes: freezes.collect() }))
+    }
+
+    async fn prune_audit_log(
+        &self,
+        request: Request<v1::PruneAuditLogRequest>,
+    ) -> Reply<Response<v1::PruneAuditLogResponse>> {
+        Caller::operator(&self.node, &request).await?;
+        let request = request.into_inner();
+        let hash = Invalid::unless_sized("the hash", &request.hash).map_err(invalid)?;
+        self.node.prune_audit_log(Head { seq: request.through_seq.cast_unsigned(), hash }).await?;
+        Ok(Response::new(v1::PruneAuditLogResponse {}))
     }
 }

@@ -44,15 +44,16 @@ impl PeerApi {
     }
 
     async fn accept<T>(&self, request: Request<T>) -> Reply<(Session, T)> {
-        let session =
-            Session { node: self.node.clone(), peer: Caller::peer(&request)?, role: Role::P2 };
+        let (_, extensions, request) = request.into_parts();
+        let peer = Caller::peer(&self.node, extensions.get()).await?;
+        let session = Session { node: self.node.clone(), peer, role: Role::P2 };
         if !self.cosigns {
             return Err(Status::failed_precondition(
                 "both daemons are set up as P1; keep the peer's `address` in one config only",
             ));
         }
         session.check_peer_not_frozen().await?;
-        Ok((session, request.into_inner()))
+        Ok((session, request))
     }
 }
 

@@ -58,9 +58,15 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::CreateKeyRequest>,
     ) -> Reply<Response<v1::CreateKeyResponse>> {
-        let (client, p1) = (Caller::client(&request)?, self.p1()?.clone());
+        let (client, p1) = (Caller::client(&self.node, &request).await?, self.p1()?.clone());
         let nonce = nonce(&request.get_ref().nonce)?;
-        let create = async move { p1.create_key(&client, request.into_inner()).await };
+        let create = async move {
+            let result = p1.create_key(&client, request.get_ref()).await;
+            p1.session
+                .node
+                .note_if_refused(Caller::Client(client), request.into_inner(), result)
+                .await
+        };
         let key = self.node.detach(Priority::Foreground, create).await?;
         let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
         Ok(Response::new(v1::CreateKeyResponse { key: keys.pop(), receipts }))
@@ -70,14 +76,19 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::GetKeyRequest>,
     ) -> Reply<Response<v1::GetKeyResponse>> {
-        let (client, request) = (Caller::client(&request)?, request.into_inner());
+        let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
         let (name, nonce) = (request.name.parse().map_err(invalid)?, nonce(&request.nonce)?);
         if !request.path.is_empty() {
             return Err(Status::invalid_argument(
                 "only the gateway takes a path; derive from the root key that the receipts cover",
             ));
         }
-        client.require(Operation::Read, &name)?;
+        if let Err(refusal) = client.require(Operation::Read, &name) {
+            return Err(self
+                .node
+                .note_refusal(Caller::Client(client), "get_key", None, refusal)
+                .await);
+        }
         let key = self.p1()?.session.key(&name).await?;
         let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
         Ok(Response::new(v1::GetKeyResponse { key: keys.pop(), receipts }))
@@ -87,7 +98,7 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::ListKeysRequest>,
     ) -> Reply<Response<v1::ListKeysResponse>> {
-        let (client, request) = (Caller::client(&request)?, request.into_inner());
+        let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
         let nonce = nonce(&request.nonce)?;
         let size = match u32::try_from(request.page_size) {
             Ok(0) => DEFAULT_PAGE_SIZE,
@@ -109,24 +120,26 @@ impl SignerService for SignerApi {
     }
 
     async fn sign(&self, request: Request<v1::SignRequest>) -> Reply<Response<v1::SignResponse>> {
-        let client = Caller::client(&request)?;
-        let batch = request.into_inner().try_into().map_err(invalid)?;
-        Ok(Response::new(self.p1()?.sign(&client, batch).await?.into()))
+        Ok(self.batch_sign(request.map(Into::into)).await?.map(Into::into))
     }
 
     async fn batch_sign(
         &self,
         request: Request<v1::BatchSignRequest>,
     ) -> Reply<Response<v1::BatchSignResponse>> {
-        let client = Caller::client(&request)?;
-        Ok(Response::new(self.p1()?.sign(&client, request.into_inner()).await?))
+        let client = Caller::client(&self.node, &request).await?;
+        let result = async { self.p1()?.sign(&client, request.get_ref()).await }.await;
+        self.node
+            .note_if_refused(Caller::Client(client), request.into_inner(), result)
+            .await
+            .map(Response::new)
     }
 
     async fn get_status(
         &self,
         request: Request<v1::GetStatusRequest>,
     ) -> Reply<Response<v1::GetStatusResponse>> {
-        Caller::client(&request)?;
+        Caller::client(&self.node, &request).await?;
         let problem = self.readiness.probe().await.err();
         let role = if self.p1.is_some() { Role::P1 } else { Role::P2 };
         let peer = v1::PeerStatus {

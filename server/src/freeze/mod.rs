@@ -11,6 +11,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio::task::block_in_place;
 use tonic::Status;
 use twinsign_core::api::Name;
+use twinsign_core::audit::{Event, Freezer};
 
 use self::guard_dir::GuardDir;
 pub use self::scope::Scope;
@@ -77,7 +78,7 @@ impl Freezes {
     }
 
     /// Returns only when the freeze is on disk. The first reason stays. Must not be cancelled.
-    pub async fn add(&self, scope: Scope, reason: String) {
+    pub async fn add(&self, scope: Scope, by: Freezer, reason: String) {
         let mut reasons = self.reasons.write().await;
         if reasons.contains_key(&scope) {
             return;
@@ -86,7 +87,8 @@ impl Freezes {
         loop {
             let guarded = block_in_place(|| self.guard_dir.add(&scope, &reason));
             let change = Change::Freeze { scope: scope.to_string(), reason: reason.clone() };
-            let committed = self.store.commit(vec![change]).await;
+            let record = Event::Frozen { scope: scope.to_string(), by };
+            let committed = self.store.commit(vec![change, record.into()]).await;
             if let Err(cause) = &guarded {
                 tracing::error!(%scope, "cannot write the freeze to guard_dir: {cause}");
             }
@@ -106,7 +108,10 @@ impl Freezes {
         if !reasons.contains_key(scope) {
             return Err(Status::not_found(format!("`{scope}` is not frozen")));
         }
-        self.store.commit(vec![Change::Unfreeze { scope: scope.to_string() }]).await?;
+        let record = Event::Unfrozen { scope: scope.to_string() };
+        self.store
+            .commit(vec![Change::Unfreeze { scope: scope.to_string() }, record.into()])
+            .await?;
         block_in_place(|| self.guard_dir.remove(scope))
             .map_err(|cause| Status::unavailable(format!("cannot write to guard_dir: {cause}")))?;
         reasons.remove(scope);

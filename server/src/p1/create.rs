@@ -11,7 +11,6 @@ use twinsign_core::protocol::{Role, generate_key};
 use twinsign_proto::v1::{self, run_request};
 
 use super::P1;
-use crate::access::Operation;
 use crate::compute::{Priority, rng};
 use crate::config::Client;
 use crate::freeze::Scope;
@@ -24,14 +23,12 @@ impl P1 {
     pub async fn create_key(
         &self,
         client: &Client,
-        message: v1::CreateKeyRequest,
+        message: &v1::CreateKeyRequest,
     ) -> Reply<Arc<Key>> {
         let node = &self.session.node;
-        let request = CreateKeyRequest::try_from(&message).map_err(invalid)?;
+        let request = &CreateKeyRequest::try_from(message).map_err(invalid)?;
         let approval = message.approval.as_ref();
-        let authorised =
-            node.clients.authorise(Some(client), Operation::Create, request, approval)?;
-        let request = authorised.request();
+        let authorised = node.clients.authorise(Some(client), request.terms(), approval)?;
         node.freezes.check(&[Scope::All, self.session.peer_scope()]).await?;
         let claim = node.requests.claim(&authorised).await?;
 
@@ -60,7 +57,8 @@ impl P1 {
 
         // An interrupted request may have asked for another kind of key under this name.
         let as_asked = key.info.spec == request.spec;
-        let mut changes = vec![node.keys.put(&lock, &key, true)?];
+        let mut changes =
+            vec![node.keys.put(&lock, &key, true)?, authorised.record_of_creating(&key.info)];
         changes.extend(node.requests.bind(&claim, &[])?.filter(|_| as_asked));
         node.store.commit(changes).await?;
         tracing::info!(key = %request.key, client = %client.name, "created a key");
@@ -73,11 +71,11 @@ impl P1 {
         peer: &PeerConnection,
         lock: &NameLock,
         request: &CreateKeyRequest,
-        message: v1::CreateKeyRequest,
+        message: &v1::CreateKeyRequest,
     ) -> Reply<Arc<Key>> {
         let node = &self.session.node;
         let mut conversation = peer.converse().await?;
-        conversation.begin(run_request::Frame::Keygen(message)).await?;
+        conversation.begin(run_request::Frame::Keygen(message.clone())).await?;
         let start =
             generate_key(&self.session.pair(), Role::P1, &request.key, request.spec, &mut rng());
         let (key, opening) = conversation.run("keygen", Priority::Foreground, start).await?;

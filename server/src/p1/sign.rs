@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Status};
-use twinsign_core::api::Approvable;
 use twinsign_core::key::Signature;
 use twinsign_core::protocol::{Role, VERSION, ask};
 use twinsign_proto::v1;
@@ -27,9 +26,9 @@ impl P1 {
     pub async fn sign(
         &self,
         client: &Client,
-        message: v1::BatchSignRequest,
+        message: &v1::BatchSignRequest,
     ) -> Reply<v1::BatchSignResponse> {
-        let signing = Arc::new(self.session.admit(Some(client), &message).await?);
+        let signing = Arc::new(self.session.admit(Some(client), message).await?);
         let signatures = match &signing.claim.earlier {
             Some(released) if !released.is_empty() => released.clone(),
             _ => self.sign_anew(&signing, message).await?,
@@ -43,7 +42,7 @@ impl P1 {
     async fn sign_anew(
         &self,
         signing: &Arc<Signing>,
-        message: v1::BatchSignRequest,
+        message: &v1::BatchSignRequest,
     ) -> Reply<Vec<Signature>> {
         let deadline = Instant::now() + MAX_WAIT;
         let starved = || {
@@ -93,11 +92,7 @@ async fn attempt(
         }
     };
     node.freezes.check(&signing.scopes).await?;
-    node.store
-        .commit(node.requests.bind(&signing.claim, &signatures)?.into_iter().collect())
-        .await?;
-    let (request, client) = (signing.authorised.request(), signing.authorised.client());
-    tracing::debug!(request = %request.id(), client = %client.name, key = %request.key(), "signed");
+    node.commit_signing(&signing, &signatures)?.await?;
     Ok(signatures)
 }
 
@@ -110,7 +105,7 @@ async fn cosign(
     let session = &peer.session;
     let sets = spent.sets().iter().map(Into::into).collect();
     let presignatures = spent.open().await?;
-    let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng()));
+    let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng())).await;
     let (pending, question) = session.judge("signing", asked).await?;
 
     session.node.freezes.check(scopes).await?;
@@ -121,6 +116,6 @@ async fn cosign(
         protocol_version: VERSION,
     };
     let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
-    let finished = weight.run(|| pending.finish(&answer.message, &mut rng()));
+    let finished = weight.run(|| pending.finish(&answer.message, &mut rng())).await;
     session.judge("signing", finished).await
 }

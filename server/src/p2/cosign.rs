@@ -1,9 +1,8 @@
 //! The online step at P2.
 
 use tonic::Status;
-use twinsign_core::api::Approvable;
 use twinsign_core::protocol::answer;
-use twinsign_proto::{convert_all, required, v1};
+use twinsign_proto::{convert_all, v1};
 
 use super::{check_epoch, check_version};
 use crate::compute::rng;
@@ -12,31 +11,37 @@ use crate::pool::Set;
 use crate::{Reply, invalid};
 
 /// Must not be cancelled, because it may have to freeze the peer.
-pub async fn cosign(session: Session, request: v1::CosignRequest) -> Reply<v1::CosignResponse> {
+pub async fn cosign(session: Session, mut request: v1::CosignRequest) -> Reply<v1::CosignResponse> {
+    let message = request.request.take().unwrap_or_default();
+    let result = answer_or_refuse(&session, &message, request).await;
+    session.node.note_if_refused(format!("peer {}", session.peer.name), message, result).await
+}
+
+async fn answer_or_refuse(
+    session: &Session,
+    message: &v1::BatchSignRequest,
+    request: v1::CosignRequest,
+) -> Reply<v1::CosignResponse> {
     let node = &session.node;
-    check_version(&session, request.protocol_version)?;
-    let message = required("request", request.request).map_err(invalid)?;
-    let Signing { authorised, key, targets, claim, weight, scopes } =
-        session.admit(None, &message).await?;
+    check_version(session, request.protocol_version)?;
+    let signing = session.admit(None, message).await?;
+    let Signing { key, targets, weight, scopes, .. } = &signing;
 
     let sets: Vec<Set> = convert_all("presignatures", request.presignatures).map_err(invalid)?;
     if sets.len() > targets.len() || sets.iter().map(Set::len).sum::<usize>() != targets.len() {
         return Err(Status::invalid_argument("name exactly one presignature for each item"));
     }
-    sets.iter().try_for_each(|set| check_epoch(&session, &key, set.epoch))?;
-    let presignatures = node.pools.spend(&session.pool_of(&key), &sets)?.open().await?;
+    sets.iter().try_for_each(|set| check_epoch(session, key, set.epoch))?;
+    let presignatures = node.pools.spend(&session.pool_of(key), &sets)?.open().await?;
 
     // The commit overlaps with the arithmetic, and the answer waits for both.
-    let committed = node.store.commit(node.requests.bind(&claim, &[])?.into_iter().collect());
+    let committed = node.commit_signing(&signing, &[])?;
     let question = &request.message;
     let answered =
-        weight.run(|| answer(key.info.spec, presignatures, &targets, question, &mut rng()));
+        weight.run(|| answer(key.info.spec, presignatures, targets, question, &mut rng())).await;
     let answered = session.judge("signing", answered).await;
     committed.await?;
     let message = answered?.into_bytes();
-    node.freezes.check(&scopes).await?;
-
-    let (request, client) = (authorised.request(), authorised.client());
-    tracing::debug!(request = %request.id(), client = %client.name, key = %request.key(), "co-signed");
+    node.freezes.check(scopes).await?;
     Ok(v1::CosignResponse { message })
 }

@@ -12,7 +12,6 @@ use twinsign_core::protocol::{Batch, Epoch, Presigner, Role, generate_key};
 use twinsign_proto::v1::{self, run_request};
 
 use super::check_epoch;
-use crate::access::Operation;
 use crate::compute::{Priority, rng};
 use crate::config::PoolSize;
 use crate::freeze::Scope;
@@ -41,7 +40,11 @@ pub async fn serve_runs(
             request = runs.conversation.receive_whenever() => request?,
         };
         match request.frame {
-            Some(run_request::Frame::Keygen(request)) => runs.keygen(request).await?,
+            Some(run_request::Frame::Keygen(request)) => {
+                let result = runs.keygen(&request).await;
+                let Session { node, peer, .. } = &runs.session;
+                node.note_if_refused(format!("peer {}", peer.name), request, result).await?
+            }
             Some(run_request::Frame::Setup(spec)) => runs.set_up(spec).await?,
             Some(run_request::Frame::Presign(request)) => runs.presign(request).await?,
             Some(run_request::Frame::Message(_)) | None => {
@@ -52,12 +55,12 @@ pub async fn serve_runs(
 }
 
 impl Runs {
-    async fn keygen(&mut self, message: v1::CreateKeyRequest) -> Reply<()> {
+    async fn keygen(&mut self, message: &v1::CreateKeyRequest) -> Reply<()> {
         let node = &self.session.node;
-        let request = CreateKeyRequest::try_from(&message).map_err(invalid)?;
+        let request = CreateKeyRequest::try_from(message).map_err(invalid)?;
         let authorised =
-            node.clients.authorise(None, Operation::Create, request, message.approval.as_ref())?;
-        let CreateKeyRequest { key: name, spec, .. } = authorised.request();
+            node.clients.authorise(None, request.terms(), message.approval.as_ref())?;
+        let CreateKeyRequest { key: name, spec, .. } = &request;
         node.freezes.check(&[Scope::All]).await?;
         let claim = node.requests.claim(&authorised).await?;
 
@@ -74,7 +77,9 @@ impl Runs {
         let start = generate_key(&self.session.pair(), Role::P2, name, *spec, &mut rng());
         let (key, last) = self.conversation.run("keygen", Priority::Foreground, start).await?;
 
-        let mut changes = vec![node.keys.put(&lock, &Key::from(key), true)?];
+        let key = Key::from(key);
+        let mut changes =
+            vec![node.keys.put(&lock, &key, true)?, authorised.record_of_creating(&key.info)];
         changes.extend(node.requests.bind(&claim, &[])?);
         node.store.commit(changes).await?;
         tracing::info!(key = %name, client = %authorised.client().name, "created a key");

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use tonic::Status;
 use twinsign_core::api::Name;
+use twinsign_core::audit::Event;
 use twinsign_core::protocol::{Batch, Epoch, Presignature, Role, VERSION};
 
 use self::batch::{StoredBatch, Vault};
@@ -23,7 +24,7 @@ pub use self::witness::Witness;
 use self::witness::{Entry, Testimony};
 use crate::Reply;
 use crate::seal::SealingKey;
-use crate::store::{BatchHeader, Store};
+use crate::store::{BatchHeader, Opened, Stamp};
 
 /// The epoch implies the key.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -71,22 +72,23 @@ impl Pools {
     /// times, one of them was copied back, and nothing is kept.
     pub async fn load(
         witness: Arc<Witness>,
-        store: Store,
-        commits: u64,
+        opened: &Opened,
         master_key: &SealingKey,
     ) -> anyhow::Result<Self> {
-        let headers = store.batch_headers().await?;
-        let mut testimony = match witness.read()? {
-            Some(testimony) if agree(&testimony, commits, &headers) => testimony,
-            Some(_) => {
-                tracing::warn!(
-                    "the database was rolled back or replaced; dropping all presignatures"
-                );
-                witness.reset(commits)?
-            }
-            None => witness.reset(commits)?,
+        let (store, stamp) = (opened.store.clone(), opened.stamp);
+        let (headers, testimony) = (store.batch_headers().await?, witness.read()?);
+        let disagree =
+            testimony.as_ref().is_some_and(|testimony| !agree(testimony, stamp, &headers));
+        let rolled_back = disagree || opened.lost_its_wal;
+        let mut testimony = match testimony.filter(|_| !rolled_back) {
+            Some(testimony) => testimony,
+            None => witness.reset(stamp.current)?,
         };
-        witness.note_commits(commits)?;
+        witness.note_stamp(stamp.current)?;
+        if rolled_back {
+            tracing::warn!("the database was rolled back or replaced; dropped all presignatures");
+            store.commit(vec![Event::RolledBack.into()]).await?;
+        }
 
         let sealing_key =
             master_key.derive(&format!("twinsign presignatures v{VERSION}"), &*testimony.salt);
@@ -219,10 +221,9 @@ impl Pool {
 
 /// A batch reaches the witness after its row and leaves before it, and a commit is noted just
 /// after it is made. So a crash can leave the store one commit or some rows ahead, never behind.
-fn agree(testimony: &Testimony, commits: u64, headers: &[BatchHeader]) -> bool {
+fn agree(testimony: &Testimony, stamp: Stamp, headers: &[BatchHeader]) -> bool {
     let listed = headers.iter().filter(|header| testimony.batches.contains_key(&header.id));
-    matches!(commits.checked_sub(testimony.commits), Some(0 | 1))
-        && listed.count() == testimony.batches.len()
+    stamp.is_at_or_just_after(testimony.stamp) && listed.count() == testimony.batches.len()
 }
 
 fn lowest_bits(bits: u64, count: usize) -> u64 {

@@ -57,7 +57,7 @@ name = "{CLIENT}"
 identity_key = "{client_key}"
 ca = "{CLIENT}-ca.pem"
 # A key is a name, a prefix such as "hot-*", or "*".
-grants = [{{ keys = ["*"], operations = ["create", "sign", "read"] }}]
+grants = [{{ keys = ["*"], operations = ["create", "sign", "read", "audit"] }}]
 "#
     )
 }

@@ -19,9 +19,8 @@ impl Store {
     }
 
     /// By name, starting after `after`.
-    pub async fn confirmed_keys(&self, after: &str, limit: u32) -> Result<Vec<KeyRow>> {
-        let query =
-            sqlx::query("SELECT * FROM keys WHERE name > ? AND confirmed ORDER BY name LIMIT ?");
+    pub async fn keys(&self, after: &str, limit: u32) -> Result<Vec<KeyRow>> {
+        let query = sqlx::query("SELECT * FROM keys WHERE name > ? ORDER BY name LIMIT ?");
         query.bind(after).bind(limit).fetch_all(&self.readers).await?.iter().map(parse).collect()
     }
 

@@ -1,10 +1,12 @@
 //! SQLite. All SQL is in this folder, and nothing in it sees a secret unsealed.
 
+mod audit;
 mod batches;
 mod freezes;
 mod keys;
 mod open;
 mod requests;
+mod stamp;
 mod writer;
 
 use std::sync::Arc;
@@ -16,12 +18,19 @@ use twinsign_core::Invalid;
 
 pub use batches::{BatchHeader, BatchId};
 pub use keys::KeyRow;
-pub use open::Owner;
+pub use open::{Opened, Owner};
 pub use requests::RequestRow;
+pub use stamp::Stamp;
 pub use writer::Change;
+
+use crate::seal::SealingKey;
+
+/// Each count of rows is a prepared statement of its own, and sqlx keeps 100 of those.
+const ROWS_PER_STATEMENT: usize = 32;
 
 #[derive(Clone)]
 pub struct Store {
+    audit_key: Arc<SealingKey>,
     readers: SqlitePool,
     writer: mpsc::UnboundedSender<writer::Job>,
     lookups: mpsc::UnboundedSender<requests::Lookup>,

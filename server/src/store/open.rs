@@ -1,13 +1,17 @@
+use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqliteConnection};
 use tokio::sync::mpsc;
+use twinsign_client::process::unix_time;
 use twinsign_core::api::Name;
 
-use super::{Store, requests, writer};
+use super::writer::Writer;
+use super::{Stamp, Store, audit, requests, stamp};
 use crate::files;
 use crate::seal::SealingKey;
 
@@ -20,13 +24,20 @@ pub struct Owner<'a> {
     pub master_key: &'a SealingKey,
 }
 
+pub struct Opened {
+    pub store: Store,
+    pub stamp: Stamp,
+    /// The database file had been replaced under a WAL, which is now set aside.
+    pub lost_its_wal: bool,
+}
+
 impl Store {
-    /// Gives the number of commits so far. `on_commit` gets it again after each one.
+    /// `on_commit` gets the stamp of each commit.
     pub async fn open(
         data_dir: &Path,
         owner: Owner<'_>,
-        on_commit: impl Fn(u64) + Send + 'static,
-    ) -> Result<(Self, u64)> {
+        on_commit: impl Fn(u32) + Send + 'static,
+    ) -> Result<Opened> {
         let path = data_dir.join("twinsign.db");
         Self::open_file(&path, owner, on_commit).await.with_context(|| path.display().to_string())
     }
@@ -34,10 +45,10 @@ impl Store {
     async fn open_file(
         path: &Path,
         owner: Owner<'_>,
-        on_commit: impl Fn(u64) + Send + 'static,
-    ) -> Result<(Self, u64)> {
+        on_commit: impl Fn(u32) + Send + 'static,
+    ) -> Result<Opened> {
         // SQLite gives the WAL the mode of this file.
-        files::private().create(true).open(path)?;
+        let lost_its_wal = set_aside_foreign_wal(files::private().create(true).open(path)?, path)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .journal_mode(SqliteJournalMode::Wal)
@@ -60,8 +71,13 @@ impl Store {
         if !known {
             owner.record(&mut connection).await?;
         }
-        let commits: u64 =
-            sqlx::query_scalar("SELECT commits FROM meta").fetch_one(&mut connection).await?;
+        let header =
+            "SELECT user_version, application_id FROM pragma_user_version, pragma_application_id";
+        let (current, previous): (i32, i32) =
+            sqlx::query_as(header).fetch_one(&mut connection).await?;
+        let stamp = Stamp { current: current.cast_unsigned(), previous: previous.cast_unsigned() };
+        let audit_key = Arc::new(owner.master_key.derive("twinsign audit log v1", &[]));
+        let audit_head = audit::head(&mut connection, &audit_key).await?;
 
         let readers = SqlitePoolOptions::new()
             .max_connections(4)
@@ -70,10 +86,32 @@ impl Store {
             .await?;
         let (writer, jobs) = mpsc::unbounded_channel();
         let (lookups, wanted) = mpsc::unbounded_channel();
-        tokio::spawn(writer::run(connection, jobs, commits, on_commit));
+        tokio::spawn(
+            Writer { connection, stamp: stamp.current, audit_key: audit_key.clone(), audit_head }
+                .run(jobs, on_commit),
+        );
         tokio::spawn(requests::serve_lookups(readers.clone(), wanted));
-        Ok((Self { readers, writer, lookups }, commits))
+        Ok(Opened { store: Self { audit_key, readers, writer, lookups }, stamp, lost_its_wal })
     }
+}
+
+/// Turns a database that SQLite would find corrupt into one that was plainly rolled back.
+fn set_aside_foreign_wal(database: File, path: &Path) -> Result<bool> {
+    let wal_path = path.with_extension("db-wal");
+    if !wal_path.exists() || stamp::wal_fits(database, File::open(&wal_path)?)? {
+        return Ok(false);
+    }
+    let aside = path.with_extension(format!(
+        "db-wal.set-aside-{}-{:x}",
+        unix_time(),
+        rand::random::<u32>()
+    ));
+    fs::rename(wal_path, &aside)?;
+    tracing::warn!(
+        "the database file was replaced under its WAL, which is now {}",
+        aside.display()
+    );
+    Ok(true)
 }
 
 impl Owner<'_> {

@@ -3,10 +3,7 @@ use std::collections::HashMap;
 use sqlx::{QueryBuilder, SqliteConnection, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Result, Store, StoreError};
-
-/// Each count of rows is a prepared statement of its own, and sqlx keeps 100 of those.
-const ROWS_PER_STATEMENT: usize = 32;
+use super::{ROWS_PER_STATEMENT, Result, Store, StoreError};
 
 pub struct RequestRow {
     pub id: Vec<u8>,
@@ -46,7 +43,7 @@ pub(super) async fn serve_lookups(readers: SqlitePool, mut queue: mpsc::Unbounde
     }
 }
 
-pub(super) async fn bind(connection: &mut SqliteConnection, rows: &[&RequestRow]) -> Result<()> {
+pub(super) async fn bind(connection: &mut SqliteConnection, rows: &[RequestRow]) -> Result<()> {
     for rows in rows.chunks(ROWS_PER_STATEMENT) {
         let mut query = QueryBuilder::new("INSERT OR REPLACE INTO requests ");
         query.push_values(rows, |mut values, row| {

@@ -1,13 +1,21 @@
 //! The one task that writes. Whatever queues up during a commit goes into the next one together.
 
-use sqlx::{Connection, SqliteConnection};
-use tokio::sync::{mpsc, oneshot};
+use std::sync::Arc;
 
-use super::{BatchHeader, BatchId, KeyRow, RequestRow, Result, batches, freezes, keys, requests};
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use tokio::sync::{mpsc, oneshot};
+use twinsign_core::audit::{Event, Head};
+
+use super::{
+    BatchHeader, BatchId, KeyRow, RequestRow, Result, audit, batches, freezes, keys, requests,
+};
+use crate::seal::SealingKey;
 
 const MAX_GROUP: usize = 1024;
 
 pub enum Change {
+    Audit(Box<Event>),
+    DeletePrunedAuditRows,
     /// Adds a key, or replaces one that is not confirmed.
     PutKey(Box<KeyRow>),
     AddBatch(BatchHeader, Vec<u8>),
@@ -27,83 +35,94 @@ pub enum Change {
     },
 }
 
+impl From<Event> for Change {
+    fn from(event: Event) -> Self {
+        Self::Audit(Box::new(event))
+    }
+}
+
 pub(super) enum Job {
     Commit(Vec<Change>, oneshot::Sender<Result<()>>),
     Later(Change),
     Close,
 }
 
-pub(super) async fn run(
-    mut connection: SqliteConnection,
-    mut queue: mpsc::UnboundedReceiver<Job>,
-    mut commits: u64,
-    on_commit: impl Fn(u64),
-) {
-    let (mut jobs, mut changes, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut closing, mut failing) = (false, false);
-    while !closing && queue.recv_many(&mut jobs, MAX_GROUP).await > 0 {
-        for job in jobs.drain(..) {
-            match job {
-                Job::Commit(more, waiter) => {
-                    changes.extend(more);
-                    waiters.push(waiter);
-                }
-                Job::Later(change) => changes.push(change),
-                Job::Close => closing = true,
-            }
-        }
-        if waiters.is_empty() && !closing && changes.len() < MAX_GROUP {
-            continue;
-        }
-        let result = commit(&mut connection, &changes, commits + 1).await;
-        changes.clear();
-        match &result {
-            Ok(()) => {
-                commits += 1;
-                on_commit(commits);
-            }
-            Err(error) if !failing => tracing::error!("{error}"),
-            Err(_) => {}
-        }
-        failing = result.is_err();
-        waiters.drain(..).for_each(|waiter| drop(waiter.send(result.clone())));
-    }
-    if let Err(error) = connection.close().await {
-        tracing::warn!("cannot close the database: {error}");
-    }
+pub(super) struct Writer {
+    pub connection: SqliteConnection,
+    pub stamp: u32,
+    pub audit_key: Arc<SealingKey>,
+    pub audit_head: Head,
 }
 
-async fn commit(connection: &mut SqliteConnection, changes: &[Change], number: u64) -> Result<()> {
-    // By hand, because SQLite rolls back by itself on a full disk, which sqlx's transactions
-    // lose track of.
-    sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
-    let result = async {
-        apply(connection, changes).await?;
-        let finish = sqlx::query("UPDATE meta SET commits = ?; COMMIT");
-        finish.bind(number.cast_signed()).execute(&mut *connection).await?;
+impl Writer {
+    pub async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Job>, on_commit: impl Fn(u32)) {
+        let (mut jobs, mut changes, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut closing, mut failing) = (false, false);
+        while !closing && queue.recv_many(&mut jobs, MAX_GROUP).await > 0 {
+            for job in jobs.drain(..) {
+                match job {
+                    Job::Commit(more, waiter) => {
+                        changes.extend(more);
+                        waiters.push(waiter);
+                    }
+                    Job::Later(change) => changes.push(change),
+                    Job::Close => closing = true,
+                }
+            }
+            if waiters.is_empty() && !closing && changes.len() < MAX_GROUP {
+                continue;
+            }
+            let result = self.commit(std::mem::take(&mut changes)).await;
+            match &result {
+                Ok(()) => on_commit(self.stamp),
+                Err(error) => {
+                    sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
+                    if !failing {
+                        tracing::error!("{error}");
+                    }
+                }
+            }
+            failing = result.is_err();
+            waiters.drain(..).for_each(|waiter| drop(waiter.send(result.clone())));
+        }
+        if let Err(error) = self.connection.close().await {
+            tracing::warn!("cannot close the database: {error}");
+        }
+    }
+
+    async fn commit(&mut self, changes: Vec<Change>) -> Result<()> {
+        let connection = &mut self.connection;
+        // By hand, because SQLite rolls back by itself on a full disk, which sqlx's transactions
+        // lose track of.
+        sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
+        let (mut bindings, mut events) = (Vec::new(), Vec::new());
+        for change in changes {
+            match change {
+                Change::Audit(event) => events.push(*event),
+                Change::DeletePrunedAuditRows => audit::delete_some_pruned(connection).await?,
+                Change::PutKey(row) => keys::put(connection, &row).await?,
+                Change::AddBatch(header, sealed) => {
+                    batches::add(connection, &header, &sealed).await?
+                }
+                Change::DeleteBatch(id) => batches::delete(connection, &id).await?,
+                Change::BindRequest(row) => bindings.push(row),
+                Change::ForgetRequests { before, limit } => {
+                    requests::forget(connection, before, limit).await?
+                }
+                Change::Freeze { scope, reason } => {
+                    freezes::add(connection, &scope, &reason).await?
+                }
+                Change::Unfreeze { scope } => freezes::delete(connection, &scope).await?,
+            }
+        }
+        requests::bind(connection, &bindings).await?;
+        let audit_head =
+            audit::append(connection, &self.audit_key, self.audit_head, events).await?;
+        let (stamp, previous) = (rand::random::<i32>(), self.stamp.cast_signed());
+        let finish =
+            format!("PRAGMA user_version = {stamp}; PRAGMA application_id = {previous}; COMMIT");
+        sqlx::raw_sql(AssertSqlSafe(finish)).execute(connection).await?;
+        (self.stamp, self.audit_head) = (stamp.cast_unsigned(), audit_head);
         Ok(())
     }
-    .await;
-    if result.is_err() {
-        sqlx::query("ROLLBACK").execute(connection).await.ok();
-    }
-    result
-}
-
-async fn apply(connection: &mut SqliteConnection, changes: &[Change]) -> Result<()> {
-    let mut bindings = Vec::new();
-    for change in changes {
-        match change {
-            Change::PutKey(row) => keys::put(connection, row).await?,
-            Change::AddBatch(header, sealed) => batches::add(connection, header, sealed).await?,
-            Change::DeleteBatch(id) => batches::delete(connection, id).await?,
-            Change::BindRequest(row) => bindings.push(row),
-            Change::ForgetRequests { before, limit } => {
-                requests::forget(connection, *before, *limit).await?
-            }
-            Change::Freeze { scope, reason } => freezes::add(connection, scope, reason).await?,
-            Change::Unfreeze { scope } => freezes::delete(connection, scope).await?,
-        }
-    }
-    requests::bind(connection, &bindings).await
 }

@@ -13,7 +13,7 @@ use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
 use crate::harness::*;
 
-const EVERYTHING: &str = r#"{ keys = ["*"], operations = ["create", "sign", "read"] }"#;
+const EVERYTHING: &str = r#"{ keys = ["*"], operations = ["create", "sign", "read", "audit"] }"#;
 
 #[tokio::test]
 async fn each_daemon_enforces_its_own_grants() {
@@ -82,7 +82,7 @@ async fn p2_refuses_what_p1_asks_without_a_valid_approval() {
     let p1_approval: v1::Approval = twinsign_core::api::Approval::new(
         &p1_identity,
         &pair.p1.config().deployment,
-        &request,
+        &request.terms(),
         expiry,
     )
     .into();
@@ -177,14 +177,8 @@ async fn a_certificate_opens_only_its_own_service() {
 
 #[tokio::test]
 async fn one_client_cannot_use_the_approval_of_another() {
-    let (pair, other) = (Pair::init(), Pair::init());
-    let theirs = other.client_config();
-    let (key, ca) =
-        (read_identity(&theirs.identity).unwrap().public(), other.dir.path().join("client/ca.pem"));
-    let second = format!(
-        "[[clients]]\nname = \"second\"\nidentity_key = \"{key}\"\nca = {ca:?}\n\n[[clients]]"
-    );
-    pair.p1.edit_config("[[clients]]", &second);
+    let pair = Pair::init();
+    let (_, other) = pair.second_client();
     let pair = pair.started().await;
     pair.create("key", KeyKind::Hashes).await;
 

@@ -1,9 +1,8 @@
 //! Reads a list of hashes as people save it, one line at a time.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
-use twinsign_client::Error;
 use twinsign_core::api::parse_hex;
 
 const MAX_LINE_BYTES: usize = 4096;
@@ -16,6 +15,7 @@ pub enum Line {
 
 pub struct HashList<R> {
     reader: BufReader<R>,
+    previous_byte: u8,
     line_number: u64,
     seen_hash: bool,
     seen_header: bool,
@@ -25,25 +25,42 @@ impl<R: Read> HashList<R> {
     pub fn new(reader: R) -> Self {
         Self {
             reader: BufReader::new(reader),
+            previous_byte: 0,
             line_number: 0,
             seen_hash: false,
             seen_header: false,
         }
     }
 
+    /// A line ends at LF, CRLF, or the lone CR of some spreadsheets.
+    fn read_line(&mut self) -> Result<Option<String>> {
+        let mut line = Vec::new();
+        for byte in (&mut self.reader).bytes() {
+            let byte = byte?;
+            match (std::mem::replace(&mut self.previous_byte, byte), byte) {
+                (b'\r', b'\n') => continue,
+                (_, b'\r' | b'\n') => line.push(b'\n'),
+                _ => line.push(byte),
+            }
+            ensure!(line.len() <= MAX_LINE_BYTES, "too long; put one hash on each line");
+            if line.ends_with(b"\n") {
+                break;
+            }
+        }
+        let line = String::from_utf8(line).ok().context("cannot be read as UTF-8 text")?;
+        Ok(Some(line).filter(|line| !line.is_empty()))
+    }
+
     fn next_line(&mut self) -> Result<Option<Line>> {
         loop {
             self.line_number += 1;
-            let mut line = String::new();
-            let read = (&mut self.reader).take(MAX_LINE_BYTES as u64 + 1).read_line(&mut line);
-            if read.context("cannot be read as UTF-8 text")? == 0 {
+            let Some(line) = self.read_line()? else {
                 ensure!(
                     self.seen_hash || !self.seen_header,
                     "the text ends with no hash of 64 hex digits"
                 );
                 return Ok(None);
-            }
-            ensure!(line.len() <= MAX_LINE_BYTES, "too long; put one hash on each line");
+            };
             // What editors and spreadsheets put around a single column.
             let text =
                 line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"',;".contains(c));
@@ -55,7 +72,7 @@ impl<R: Read> HashList<R> {
                 return Ok(Some(Line::Header(self.line_number)));
             }
             self.seen_hash = true;
-            return Ok(Some(Line::Hash(parse_hex("a hash", text).map_err(Error::Invalid)?)));
+            return Ok(Some(Line::Hash(parse_hex("a hash", text)?)));
         }
     }
 }
@@ -96,6 +113,7 @@ mod tests {
         let (a, b) = ("ab".repeat(32), "0c".repeat(32));
         for text in [
             format!("{a}\n{b}"),
+            format!("{a}\r{b}\r"),
             format!("\u{feff}{a}\r\n{b}\r\n"),
             format!("\n 0x{}\t\n\n\n0X{b}\n\n", a.to_uppercase()),
             format!("Withdrawals 2027-01-02\n\ntx_hash\n{a}\n# second\n{b}\n"),
@@ -114,7 +132,7 @@ mod tests {
             (format!("{}\n{good}", "zz".repeat(32)), "line 1"),
             (format!("0xzz\n{good}"), "line 1"),
             (format!("1.2E+63\n{good}"), "line 1"),
-            (format!("{good}\n\nhash\n"), "line 3"),
+            (format!("{good}\r\n\r\nhash\n"), "line 3"),
             (format!("{good}  file.bin"), "' '"),
             ("hello".into(), "no hash"),
             (good.repeat(100), "too long"),

@@ -1,5 +1,6 @@
 //! The `twinsign` command.
 
+mod audit;
 mod bench;
 mod hash_list;
 mod key;
@@ -59,6 +60,9 @@ enum Command {
     Verify(verify::Args),
     /// Say whether signing works, and exit with 0 only if it does
     Status,
+    /// List, export, verify and compare the parties' audit logs
+    #[command(subcommand)]
+    Audit(audit::Command),
     /// Measure latency and the sustained signing rate
     Bench(bench::Args),
     /// Serve the API to grpcurl and plain generated stubs, making approvals for them
@@ -118,6 +122,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Sign(args) => sign::run(&context, args).await,
         Command::Verify(args) => verify::run(&context, args).await,
         Command::Status => status::run(&context).await,
+        Command::Audit(command) => audit::run(&context, command).await,
         Command::Bench(args) => bench::run(&context, args).await,
         Command::Gateway { listen } => gateway(&context, listen).await,
     }

@@ -16,6 +16,10 @@ impl Output {
         Self { json }
     }
 
+    pub fn is_json(self) -> bool {
+        self.json
+    }
+
     /// One result. People get a line for each field.
     pub fn record(self, record: Value) -> Result<()> {
         if self.json {
@@ -48,7 +52,7 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn write_lines(mut lines: impl Iterator<Item = String>) -> Result<()> {
+pub fn write_lines(mut lines: impl Iterator<Item = String>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let written = lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush());
     written.context("cannot write the results")

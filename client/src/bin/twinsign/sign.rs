@@ -102,6 +102,9 @@ async fn sign_list(context: &Context, args: &Args, file: &Path) -> Result<()> {
         }
     }
     progress.finish();
+    if progress.position() == 0 {
+        eprintln!("note: {source} holds no hashes, so nothing was signed");
+    }
     Ok(())
 }
 

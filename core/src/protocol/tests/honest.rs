@@ -120,3 +120,23 @@ fn parties_that_are_out_of_step_do_not_call_each_other_cheats() {
     let p2 = generate_key(&pair(rng), Role::P2, &name, spec, rng);
     assert_eq!(run(p1, p2, &mut honestly, rng).err(), Some((Role::P2, Abort::OutOfStep)));
 }
+
+#[test]
+fn a_callers_own_mistakes_are_not_blamed_on_the_peer() {
+    let mut signers = Signers::new(KeyKind::Hashes, 9);
+    let ((p1, p2), targets) =
+        (signers.presign(1, &mut honestly).unwrap(), signers.targets(&messages(2)));
+    let (key, rng) = (&signers.keys.0, &mut signers.rng);
+    assert!(matches!(ask(key.info.spec, p1.presignatures, &targets, rng), Err(Abort::OwnFault(_))));
+    assert!(matches!(
+        answer(key.info.spec, p2.presignatures, &targets, &[], rng),
+        Err(Abort::OwnFault(_))
+    ));
+    for count in [0, Batch::MAX_LEN + 1] {
+        let (presigner, _) = set_up(&signers.pair, &mut honestly, rng).unwrap();
+        assert!(matches!(
+            presigner.presign(&key.info, &key.share, count, rng),
+            Err(Abort::OwnFault(_))
+        ));
+    }
+}

@@ -1,5 +1,7 @@
 //! Runs both parties in one process, with a hook through which a test edits their messages.
 
+mod cheating;
+mod forgery;
 mod honest;
 
 use std::collections::VecDeque;
@@ -120,7 +122,16 @@ impl Signers {
     }
 
     pub fn sign(&mut self, items: &[Item], tamper: Tamper) -> Outcome<Vec<Signature>> {
-        let (p1, p2) = self.presign(items.len(), &mut honestly).unwrap();
+        let batches = self.presign(items.len(), &mut honestly).unwrap();
+        self.sign_with(batches, items, tamper)
+    }
+
+    pub fn sign_with(
+        &mut self,
+        (p1, p2): (Batch, Batch),
+        items: &[Item],
+        tamper: Tamper,
+    ) -> Outcome<Vec<Signature>> {
         let (spec, targets) = (self.keys.0.info.spec, self.targets(items));
         let rng = &mut self.rng;
         let (pending, question) = ask(spec, p1.presignatures, &targets, rng).unwrap();

@@ -56,6 +56,15 @@ enum Command {
     },
     /// List the running daemon's freezes, with their reasons
     Freezes(ConfigArg),
+    /// Move the running daemon's older audit records to a new file
+    ArchiveAudit {
+        file: PathBuf,
+        /// Leave the records of this many days in the database
+        #[arg(long, value_name = "DAYS", default_value_t = 30)]
+        keep_days: u32,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
 }
 
 #[derive(Args)]
@@ -97,6 +106,19 @@ async fn run(command: Command) -> Result<()> {
         Command::Unfreeze { scope, config } => {
             config.admin()?.unfreeze(&scope).await?;
             print(format_args!("{scope} is no longer frozen"))
+        }
+        Command::ArchiveAudit { file, keep_days, config } => {
+            let config = Config::load(&config.config)?;
+            let time = process::unix_time().saturating_sub(86_400 * u64::from(keep_days)) + 1;
+            match AdminClient::new(&config)?.archive_audit_log(&config, time, &file).await? {
+                Some(span) => print(format_args!(
+                    "moved records {} to {} to {}",
+                    span.start.seq + 1,
+                    span.end.seq,
+                    file.display()
+                )),
+                None => print("no record is that old, so no file was written"),
+            }
         }
         Command::Freezes(arg) => {
             let freezes = arg.admin()?.freezes().await?;

@@ -148,3 +148,6 @@ fn digest(transcript: &Transcript, checks: &[[u8; 32]]) -> [u8; 32] {
 fn times_bit<C: Curve>(scalar: &Scalar<C>, bit: Choice) -> Scalar<C> {
     Scalar::<C>::conditional_select(&Scalar::<C>::ZERO, scalar, bit)
 }
+
+#[cfg(test)]
+mod tests;

@@ -46,3 +46,36 @@ fn the_column_hash_is_the_sum_of_independent_field_products() {
         chi.iter().zip(column).map(|(chi, v)| field_product(u128::from_le_bytes(*chi), v));
     assert_eq!(hash.of(&column), products.fold(column[4], |sum, product| sum ^ product));
 }
+
+/// Selective failure by P2: it uses other choice bits in some columns, makes its hashes fit the
+/// guess that Δ is 0 there, and learns from whether P1 objects.
+fn split_choices(pick: fn(u128) -> Vec<usize>) -> Result<(), Check> {
+    let ((chosen, both), run) = (base_ots(4, &mut honestly), Transcript::new("run"));
+    let (rows, mut message) = request(&both, &mut { run }, 1, &mut seeded(4));
+    for column in pick(*chosen.delta) {
+        message.u.0[column * column_len(1)][0] ^= 1;
+    }
+    let mut hash = ColumnHash::new(&mut { run }, &message.u);
+    message.h_w = hash.of(&rows.w).to_le_bytes();
+    message.h_t0.0 =
+        rows.t0.0.chunks(column_len(1)).map(|column| hash.of(column).to_le_bytes()).collect();
+    accept(&chosen, &mut { run }, message).map(drop)
+}
+
+#[test]
+fn each_guess_at_a_bit_of_delta_is_an_even_bet_on_being_caught() {
+    assert_eq!(split_choices(|delta| vec![delta.trailing_ones() as usize]), Ok(()));
+    assert_eq!(
+        split_choices(|delta| vec![delta.trailing_zeros() as usize]),
+        Err(Check::OtExtension)
+    );
+    assert_eq!(split_choices(|_| (0..40).collect()), Err(Check::OtExtension));
+}
+
+#[test]
+fn chi_depends_on_every_column() {
+    let hash = |u| ColumnHash::new(&mut Transcript::new("run"), &MaskedColumns(u)).of(&[1; 5]);
+    let mut changed = vec![[0; 16]; WIDTH * column_len(1)];
+    changed.last_mut().unwrap()[15] = 1;
+    assert_ne!(hash(vec![[0; 16]; WIDTH * column_len(1)]), hash(changed));
+}

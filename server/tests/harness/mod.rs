@@ -1,4 +1,6 @@
 //! Starts a pair as an operator would, and checks its signatures independently.
+// Each test program uses a part of it.
+#![allow(dead_code, unused_imports)]
 
 mod daemon;
 mod tap;
@@ -24,7 +26,7 @@ use twinsign_core::api::{Approval, SignRequest};
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
-pub use self::daemon::{Daemon, TWINSIGND};
+pub use self::daemon::{Backup, Daemon, TWINSIGND};
 pub use self::tap::{Passing, Run, Tap};
 
 /// What `init` gives an idle key.
@@ -72,6 +74,28 @@ impl Pair {
         (pair.started().await, tap)
     }
 
+    /// Enrols one more client at both parties, with a grant for signing. Call it before the start.
+    pub fn second_client(&self) -> (Config, Self) {
+        let other = Self::init();
+        let theirs = other.client_config();
+        let (key, ca) = (
+            read_identity(&theirs.identity).unwrap().public(),
+            other.dir.path().join("client/ca.pem"),
+        );
+        let grants = r#"grants = [{ keys = ["*"], operations = ["sign"] }]"#;
+        let entry = format!(
+            "[[clients]]\nname = \"second\"\nidentity_key = \"{key}\"\nca = {ca:?}\n{grants}\n\n[[clients]]"
+        );
+        self.p1.edit_config("[[clients]]", &entry);
+        self.p2.edit_config("[[clients]]", &entry);
+        (Config { identity: theirs.identity, tls: theirs.tls, ..self.client_config() }, other)
+    }
+
+    /// The records of one party's audit log.
+    pub async fn audit(&self, party: &str) -> Vec<Value> {
+        self.json(&["audit", "list", "--party", party]).await
+    }
+
     pub async fn ready(&self) {
         let client = self.client();
         until("the pair is ready", async || client.status().await.is_ok_and(|status| status.ready))
@@ -116,7 +140,7 @@ impl Pair {
             (read_identity(&config.identity).unwrap(), unix_time().strict_add_signed(lifetime));
         v1::BatchSignRequest::new(
             &request,
-            Approval::new(&identity, &config.deployment, &request, expiry),
+            Approval::new(&identity, &config.deployment, &request.terms(), expiry),
         )
     }
 

@@ -4,9 +4,8 @@
 //! witness is a file on a memory-backed file system: it outlives a crash of the daemon, and is
 //! gone after a reboot. It lists what may still be used, and holds the salt of the key that
 //! seals the pools. Without it they are unreadable.
-//!
-//! The file is a row of 32-byte records, so no write crosses a page and `kill -9` tears none:
-//! the magic and the commit count, then the salt, then a slot for each batch.
+
+mod format;
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
@@ -19,13 +18,10 @@ use parking_lot::Mutex;
 use rand::RngExt;
 use twinsign_core::Secret;
 
+use self::format::{FIRST_SLOT, MAGIC, RECORD_LEN};
 use crate::compute::rng;
 use crate::files;
 use crate::store::BatchId;
-
-const RECORD_LEN: usize = 32;
-const MAGIC: &[u8; 16] = b"twinsign-wit-v1\n";
-const FIRST_SLOT: u64 = 2;
 
 pub struct Witness {
     /// `None` if the daemon's own memory is the witness.
@@ -41,7 +37,7 @@ struct Slots {
 /// What the witness held at start.
 pub struct Testimony {
     pub salt: Secret<[u8; 32]>,
-    pub commits: u64,
+    pub stamp: u32,
     pub batches: HashMap<BatchId, Entry>,
 }
 
@@ -101,16 +97,10 @@ impl Witness {
         let Some(mut file) = self.file.as_ref() else { return Ok(None) };
         let mut bytes = Secret::new(Vec::new());
         file.read_to_end(&mut bytes)?;
-        let [header, salt, records @ ..] = bytes.as_chunks::<RECORD_LEN>().0 else {
-            return Ok(None);
-        };
-        let (magic, commits) = split(header);
-        if magic != *MAGIC {
-            return Ok(None);
-        }
+        let Some(contents) = format::parse(&bytes) else { return Ok(None) };
         let mut slots = self.slots.lock();
         let mut batches = HashMap::new();
-        for (slot, (id, unspent)) in (FIRST_SLOT..).zip(records.iter().map(split)) {
+        for (slot, (id, unspent)) in (FIRST_SLOT..).zip(contents.slots) {
             slots.end = slot + 1;
             if unspent == 0 {
                 slots.free.push(slot);
@@ -118,11 +108,11 @@ impl Witness {
                 batches.insert(id, Entry { slot, unspent });
             }
         }
-        Ok(Some(Testimony { salt: Secret::new(*salt), commits, batches }))
+        Ok(Some(Testimony { salt: Secret::new(*contents.salt), stamp: contents.stamp, batches }))
     }
 
     /// Forgets every batch, and replaces the salt.
-    pub fn reset(&self, commits: u64) -> io::Result<Testimony> {
+    pub fn reset(&self, stamp: u32) -> io::Result<Testimony> {
         let salt = Secret::new(rng().random::<[u8; 32]>());
         *self.slots.lock() = Slots { free: Vec::new(), end: FIRST_SLOT };
         if let Some(file) = &self.file {
@@ -130,12 +120,12 @@ impl Witness {
             file.write_all_at(&*salt, RECORD_LEN as u64)?;
         }
         // Last, because the magic is what makes the file count.
-        self.note_commits(commits)?;
-        Ok(Testimony { salt, commits, batches: HashMap::new() })
+        self.note_stamp(stamp)?;
+        Ok(Testimony { salt, stamp, batches: HashMap::new() })
     }
 
-    pub fn note_commits(&self, commits: u64) -> io::Result<()> {
-        self.write(0, MAGIC, commits)
+    pub fn note_stamp(&self, stamp: u32) -> io::Result<()> {
+        self.write(0, MAGIC, stamp.into())
     }
 
     pub fn add(&self, id: &BatchId, unspent: u64) -> io::Result<Entry> {
@@ -162,18 +152,11 @@ impl Witness {
     }
 
     fn write(&self, slot: u64, tag: &[u8; 16], number: u64) -> io::Result<()> {
-        let mut record = [0; RECORD_LEN];
-        record[..16].copy_from_slice(tag);
-        record[16..24].copy_from_slice(&number.to_le_bytes());
+        let record = format::record(tag, number);
         self.file
             .as_ref()
             .map_or(Ok(()), |file| file.write_all_at(&record, slot * RECORD_LEN as u64))
     }
-}
-
-fn split(record: &[u8; RECORD_LEN]) -> ([u8; 16], u64) {
-    let number = u64::from_le_bytes(std::array::from_fn(|index| record[16 + index]));
-    (std::array::from_fn(|index| record[index]), number)
 }
 
 fn is_memory_backed(dir: &Path) -> io::Result<bool> {

@@ -121,6 +121,17 @@ impl Daemon {
         self.start().await;
     }
 
+    pub async fn freezes(&self) -> String {
+        super::succeeded(self.run(&["freezes"]).await)
+    }
+
+    /// A figure in kB from the kernel's status of the process, such as `VmRSS`.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.dir.join("log")).unwrap_or_default()
     }
@@ -150,6 +161,13 @@ impl Daemon {
 
     /// Runs SQL on the daemon's database, and gives the first column of each row.
     pub async fn sql(&self, sql: &str) -> Vec<i64> {
+        self.query(sql).await
+    }
+
+    pub async fn query<T>(&self, sql: &str) -> Vec<T>
+    where
+        T: for<'a> sqlx::Decode<'a, sqlx::Sqlite> + sqlx::Type<sqlx::Sqlite> + Send + Unpin,
+    {
         use sqlx::{ConnectOptions, Connection};
         let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.database());
         let mut connection = options.connect().await.unwrap();

@@ -1,0 +1,156 @@
+//! Every message between the parties. The input picks a stage and a message, and patches it.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use twinsign_core::Secret;
+use twinsign_core::api::{HashFunction, Item};
+use twinsign_core::key::{KeyInfo, KeyKind, KeySpec};
+use twinsign_core::protocol::{
+    Abort, NewKey, Next, Packed, Pair, Party, Presignature, Presigner, Role, Step, answer, ask,
+    generate_key,
+};
+
+use crate::{identity, name};
+
+const KINDS: [KeyKind; 2] = [KeyKind::Hashes, KeyKind::Messages];
+
+/// For each kind: both parties' keys, and one presignature.
+static FIXTURES: LazyLock<[Fixture; 2]> = LazyLock::new(|| {
+    KINDS.map(|kind| {
+        let keys = keygen(kind, &mut Patch::none()).unwrap();
+        Fixture { presignature: presign(&keys, &mut Patch::none()).unwrap(), keys }
+    })
+});
+
+struct Fixture {
+    keys: [NewKey; 2],
+    presignature: [Vec<u8>; 2],
+}
+
+/// XORs `bytes` into one message at `offset`, or cuts the message there if there are none.
+struct Patch<'a> {
+    messages_to_skip: Option<u8>,
+    offset: usize,
+    bytes: &'a [u8],
+    changed: bool,
+}
+
+impl Patch<'_> {
+    fn none() -> Self {
+        Self { messages_to_skip: None, offset: 0, bytes: &[], changed: false }
+    }
+
+    fn apply(&mut self, message: Packed) -> Vec<u8> {
+        let mut message = message.into_bytes();
+        if self.messages_to_skip == Some(0) {
+            let (before, offset) = (message.clone(), self.offset % (message.len() + 1));
+            message.resize(
+                if self.bytes.is_empty() {
+                    offset
+                } else {
+                    message.len().max(offset + self.bytes.len())
+                },
+                0,
+            );
+            message[offset..].iter_mut().zip(self.bytes).for_each(|(byte, flip)| *byte ^= flip);
+            self.changed = message != before;
+        }
+        self.messages_to_skip = self.messages_to_skip.and_then(|count| count.checked_sub(1));
+        message
+    }
+}
+
+/// An untouched run succeeds, a touched one gives nothing usable, and nobody panics.
+pub fn check(data: &[u8]) {
+    let [stage, message, low, high, bytes @ ..] = data else { return };
+    let offset = u16::from_le_bytes([*low, *high]).into();
+    let mut patch = Patch { messages_to_skip: Some(message % 10), offset, bytes, changed: false };
+    let fixture = &FIXTURES[usize::from(stage & 1)];
+    let result = match stage >> 1 & 3 {
+        0 => {
+            let keys = keygen(KeyKind::Hashes, &mut patch);
+            keys.and_then(
+                |[p1, p2]| if p1.info == p2.info { Ok(()) } else { Err(Abort::OutOfStep) },
+            )
+        }
+        1 => presign(&fixture.keys, &mut patch).map(drop),
+        _ => sign(fixture, &mut patch),
+    };
+    assert_eq!(result.is_ok(), !patch.changed, "{result:?}");
+}
+
+fn pair() -> Pair {
+    let party = |text, seed| Party { name: name(text), identity: identity(seed).public() };
+    Pair { deployment: name("test"), p1: party("p1", 1), p2: party("p2", 2) }
+}
+
+fn run<T>(
+    mut start: impl FnMut(Role, &mut StdRng) -> Step<T>,
+    patch: &mut Patch,
+) -> Result<[T; 2], Abort> {
+    let rng = &mut StdRng::seed_from_u64(0);
+    let (mut parties, mut in_flight) = ([None, None], VecDeque::new());
+    let mut steps = vec![(1, start(Role::P2, rng)), (0, start(Role::P1, rng))];
+    loop {
+        while let Some((from, Step { send, next })) = steps.pop() {
+            in_flight.extend(send.map(|message| (1 - from, patch.apply(message))));
+            parties[from] = Some(next);
+        }
+        let Some((to, message)) = in_flight.pop_front() else { break };
+        let Some(Next::Await(party)) = parties[to].take() else { panic!("nobody waits for this") };
+        steps.push((to, party.receive(&message, rng)?));
+    }
+    let [Some(Next::Done(p1)), Some(Next::Done(p2))] = parties else {
+        panic!("a party still waits")
+    };
+    Ok([p1, p2])
+}
+
+fn keygen(kind: KeyKind, patch: &mut Patch) -> Result<[NewKey; 2], Abort> {
+    let (pair, spec) = (pair(), KeySpec { kind, ..KeySpec::default() });
+    run(|role, rng| generate_key(&pair, role, &name("key"), spec, rng), patch)
+}
+
+fn presign(keys: &[NewKey; 2], patch: &mut Patch) -> Result<[Vec<u8>; 2], Abort> {
+    let mut ends =
+        run(|role, rng| Presigner::set_up(&pair(), role, Default::default(), rng), patch)?
+            .map(Some);
+    let start = |role, rng: &mut StdRng| {
+        let (key, end) = (&keys[role as usize], ends[role as usize].take().unwrap());
+        end.presign(&key.info, &key.share, 1, rng).unwrap()
+    };
+    Ok(run(start, patch)?.map(|(_, batch)| batch.presignatures[0].0.to_vec()))
+}
+
+fn sign(
+    Fixture { keys: [key, _], presignature }: &Fixture,
+    patch: &mut Patch,
+) -> Result<(), Abort> {
+    let (rng, spec) = (&mut StdRng::seed_from_u64(1), key.info.spec);
+    let targets = key.info.targets(&[Item::message(HashFunction::Sha256, "hi")]).unwrap();
+    let [p1, p2] = presignature.clone().map(|half| vec![Presignature(Secret::new(half))]);
+    let (pending, question) = ask(spec, p1, &targets, rng)?;
+    let reply = answer(spec, p2, &targets, &patch.apply(question), rng)?;
+    pending.finish(&patch.apply(reply), rng).map(drop)
+}
+
+pub(crate) fn key_info() -> &'static KeyInfo {
+    &FIXTURES[0].keys[0].info
+}
+
+pub(crate) fn stored_presignatures() -> impl Iterator<Item = Vec<u8>> {
+    FIXTURES.iter().flat_map(|fixture| fixture.presignature.clone())
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let stages = [(0, 5), (2, 8), (3, 9), (4, 2), (5, 2)];
+    stages
+        .iter()
+        .flat_map(|&(stage, messages)| {
+            (0..messages).map(move |message| vec![stage, message, 20, 0, 1])
+        })
+        .collect()
+}

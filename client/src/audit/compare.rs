@@ -1,0 +1,103 @@
+//! Finds what one party did that the other has no record of.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use twinsign_core::api::{Name, RequestId};
+
+use super::{Event, Log, Record};
+use crate::Error;
+use crate::process::unix_time;
+
+/// Longer than a request can take, with room for clocks that differ.
+const SLACK_SECONDS: u64 = 60;
+
+#[derive(Debug)]
+pub struct Comparison {
+    /// Signing requests and keys that both logs have.
+    pub matched: u64,
+    pub differences: Vec<Difference>,
+}
+
+/// A signing request or a key that only one log has.
+#[derive(Clone, Debug)]
+pub struct Difference {
+    pub only_at: Name,
+    pub seq: u64,
+    pub time: u64,
+    pub operation: &'static str,
+    pub key: Name,
+    pub request_id: RequestId,
+}
+
+#[derive(Default)]
+struct Tally {
+    /// `None` once both parties have it. A retry adds records, but not an act.
+    acts: HashMap<[u8; 32], Option<Box<Difference>>>,
+    /// Records before this may have been pruned from the other log.
+    comparable_from: u64,
+}
+
+pub async fn compare(logs: &mut [Log<'_>]) -> Result<Comparison, Error> {
+    let mut tally = Tally::default();
+    tally.read(logs, true).await?;
+    // What was in flight has reached one log only, so give the other a moment.
+    let recent = unix_time().saturating_sub(SLACK_SECONDS);
+    if tally.acts.values().flatten().any(|act| act.time >= recent) {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        tally.read(logs, false).await?;
+    }
+    let matched = tally.acts.values().filter(|act| act.is_none()).count() as u64;
+    let mut differences: Vec<_> = tally.acts.into_values().flatten().map(|act| *act).collect();
+    differences.retain(|act| act.time >= tally.comparable_from);
+    differences.sort_by_key(|act| (act.time, act.seq));
+    Ok(Comparison { matched, differences })
+}
+
+impl Tally {
+    async fn read(&mut self, logs: &mut [Log<'_>], first_pass: bool) -> Result<(), Error> {
+        for log in logs {
+            let (party, mut is_first) = (log.party().clone(), first_pass);
+            log.read(|page| {
+                for (_, record) in page {
+                    if std::mem::take(&mut is_first) && record.seq > 1 {
+                        self.comparable_from =
+                            self.comparable_from.max(record.time.saturating_add(SLACK_SECONDS));
+                    }
+                    self.note(&party, record, first_pass)?;
+                }
+                Ok::<_, Error>(())
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, party: &Name, record: Record, add_if_new: bool) -> Result<(), Error> {
+        let Record { seq, time, event, .. } = record;
+        let (identity, request) = match event {
+            Event::Signed { request, .. } => {
+                (serde_json::to_vec(&(request.approval.client, &request.terms)), request)
+            }
+            // An interrupted creation is completed under another request id.
+            Event::KeyCreated { request, public_key, .. } => {
+                (serde_json::to_vec(&(&request.terms.key, public_key)), request)
+            }
+            _ => return Ok(()),
+        };
+        let identity = Sha256::digest(identity.map_err(Error::untrusted)?).into();
+        if let Some(act) = self.acts.get_mut(&identity) {
+            act.take_if(|act| act.only_at != *party);
+        } else if add_if_new {
+            let operation = request.terms.operation();
+            let (only_at, key, request_id) =
+                (party.clone(), request.terms.key, request.terms.request_id);
+            self.acts.insert(
+                identity,
+                Some(Box::new(Difference { only_at, seq, time, operation, key, request_id })),
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::{Value, json};
+use twinsign_client::Name;
+use twinsign_client::audit::{self, Chain, Event, Log, Record, Span};
+use twinsign_client::config::Config;
+use twinsign_core::api::{Action, IdentityKey};
+
+use crate::Context;
+use crate::output::write_lines;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List one party's records: number, time, event and a summary
+    List(Selection),
+    /// Print one party's log as JSON Lines, ending with its signed checkpoint
+    Export(Selection),
+    /// Check both parties' logs, or exported files of one party, oldest first
+    Verify { files: Vec<PathBuf> },
+    /// List what only one party has on record, and exit with 0 only if there is nothing
+    Compare,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Whose log [default: the first party in the config]
+    #[arg(long)]
+    party: Option<Name>,
+    /// Leave out the records up to this number
+    #[arg(long, value_name = "SEQ", default_value_t = 0)]
+    after: u64,
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    let (config, output) = (context.config()?, context.output);
+    let pinned = config.pinned_identities();
+    match command {
+        Command::List(selection) => {
+            let mut log = select(&config, &pinned, selection)?;
+            log.read(|page| match output.is_json() {
+                true => write_lines(page.into_iter().map(|(line, _)| line)),
+                false => output
+                    .rows(page.iter().map(|(_, record)| row(record)), &["seq", "time", "what"]),
+            })
+            .await
+        }
+        Command::Export(selection) => {
+            let mut log = select(&config, &pinned, selection)?;
+            log.read(|page| write_lines(page.into_iter().map(|(line, _)| line))).await?;
+            write_lines(log.finish()?.into_iter().map(|(_, checkpoint)| checkpoint))
+        }
+        Command::Verify { files } if files.is_empty() => {
+            for mut log in logs(&config, &pinned)? {
+                log.read(|_| anyhow::Ok(())).await?;
+                let party = log.party().clone();
+                let Some((span, _)) = log.finish()? else {
+                    output.record(json!({ "party": party, "records": 0 }))?;
+                    continue;
+                };
+                ensure!(
+                    span.accounts_for_its_start,
+                    "the log of {party} starts after record {}, and no pruning accounts for that",
+                    span.start.seq
+                );
+                output.record(describe(&span))?;
+            }
+            Ok(())
+        }
+        Command::Verify { files } => {
+            let mut chain = Chain::new(&config.deployment, &pinned);
+            files.iter().try_for_each(|file| audit::read_export(&mut chain, file))?;
+            output.record(describe(&chain.finish()?))
+        }
+        Command::Compare => {
+            let audit::Comparison { matched, differences } =
+                audit::compare(&mut logs(&config, &pinned)?).await?;
+            let rows = differences.iter().map(|act| {
+                json!({
+                    "only_at": act.only_at, "seq": act.seq, "time": act.time,
+                    "operation": act.operation, "key": act.key, "request_id": act.request_id,
+                })
+            });
+            output.rows(rows, &["only_at", "seq", "operation", "key", "request_id"])?;
+            ensure!(
+                differences.is_empty(),
+                "{} are in one log only, and {matched} in both",
+                differences.len()
+            );
+            output.record(json!({ "matched": matched }))
+        }
+    }
+}
+
+fn logs<'a>(config: &'a Config, pinned: &'a [(Name, IdentityKey)]) -> Result<Vec<Log<'a>>> {
+    let pairs = config.parties.iter().zip(pinned.chunks(1));
+    pairs.map(|(party, own)| Ok(Log::new(config.remote(party)?, &config.deployment, own))).collect()
+}
+
+fn select<'a>(
+    config: &'a Config,
+    pinned: &'a [(Name, IdentityKey)],
+    selection: Selection,
+) -> Result<Log<'a>> {
+    let wanted = |log: &Log| selection.party.as_ref().is_none_or(|party| party == log.party());
+    let log =
+        logs(config, pinned)?.into_iter().find(wanted).context("the config has no such party")?;
+    Ok(log.after(selection.after))
+}
+
+fn describe(Span { party, start, end, .. }: &Span) -> Value {
+    json!({
+        "party": party,
+        "records": end.seq.wrapping_sub(start.seq),
+        "first": start.seq.wrapping_add(1),
+        "last": end.seq,
+        "hash": hex::encode(end.hash),
+    })
+}
+
+fn row(Record { seq, time, event, .. }: &Record) -> Value {
+    let what = match event {
+        Event::Signed { client, request, .. } => {
+            let (key, id) = (&request.terms.key, &request.terms.request_id);
+            let what = match &request.terms.action {
+                Action::Sign { items } if items.len() > 1 => format!("{} digests", items.len()),
+                Action::Sign { items } => {
+                    items.iter().map(|item| hex::encode(item.digest)).collect()
+                }
+                Action::CreateKey { .. } => String::new(),
+            };
+            format!("signed {what} with {key} for {client}, request {id}")
+        }
+        Event::KeyCreated { client, request, public_key } => {
+            format!("created key {} for {client}: {public_key}", request.terms.key)
+        }
+        Event::Refused { caller, call, code, reason, .. } => {
+            format!("refused {call} from {caller}: {reason} ({code})")
+        }
+        Event::Overloaded { caller, refusals } => {
+            format!("refused {refusals} calls from {caller} for lack of room")
+        }
+        Event::Frozen { scope, by } => format!("froze {scope} ({by:?})"),
+        Event::Unfrozen { scope } => format!("unfroze {scope}"),
+        Event::RolledBack => "found its database rolled back".into(),
+        Event::Pruned { through } => format!("pruned the records up to {}", through.seq),
+    };
+    let time = time::OffsetDateTime::from_unix_timestamp(time.cast_signed()).ok();
+    let time =
+        time.and_then(|time| time.format(&time::format_description::well_known::Rfc3339).ok());
+    json!({ "seq": seq, "time": time, "what": what })
+}

@@ -1,0 +1,206 @@
+//! Cheats on every field of every message, and expects the exact check to fail.
+//!
+//! The cases come from the layout that each message records as it is packed. A new field or
+//! message is covered at once, and fails here until `expected` says which check guards it.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::*;
+
+const COUNT: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+enum Stage {
+    Keygen,
+    Setup,
+    Presign,
+    Online,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cheat {
+    Change,
+    Zero,
+    Saturate,
+    Truncate,
+    /// The same field from another run.
+    Swap,
+}
+
+struct Sent {
+    from: Role,
+    bytes: Vec<u8>,
+    fields: Vec<(Vec<&'static str>, Range<usize>)>,
+}
+
+/// Who aborts, and why, when a well-formed field has the wrong value.
+fn expected(stage: Stage, from: Role, path: &str) -> (Role, Abort) {
+    use Role::{P1, P2};
+    use Stage::*;
+    let field = path.split('.').next().unwrap();
+    let receiver = other(from);
+    let (role, check) = match (stage, from, field) {
+        (_, _, "parameters") => return (receiver, Abort::OutOfStep),
+        // The parties end with different run ids, so the first check fails.
+        (Keygen, _, "nonce") => (P1, Check::Proof),
+        (Setup, _, "nonce") => return (P2, Abort::OutOfStep),
+        (Presign, _, "nonce") => (P1, Check::OtExtension),
+
+        (Keygen, P1, "hash" | "share" | "chain_code_seed") => (P2, Check::Commitment),
+        (Keygen, P2, "share") => (P1, Check::Proof),
+        // P2 is free to choose its seed. The epochs then differ, and so do the receipts.
+        (Keygen, P2, "chain_code_seed") => return (P2, Abort::OutOfStep),
+
+        // Any point is a fair move in a base OT, but its sender no longer knows the seeds.
+        (Setup, P1, "pairs") | (Setup, P2, "a_point") => (P1, Check::OtExtension),
+
+        (Presign, P2, "mta") => (P1, Check::OtExtension),
+        // f2 is in the transcript that keys the pads.
+        (Presign, P2, "f2") | (Presign, P1, "mta") => (P2, Check::Multiplication),
+        (Presign, P1, "resharings") => (P2, Check::Resharing),
+        (Presign | Online, P1, "r1_points" | "proof") => (P2, Check::Proof),
+        (Presign | Online, P2, "r2_points") => (P1, Check::Commitment),
+        (Online, P2, "s2") => (P1, Check::Signature),
+        _ => panic!("which check guards `{path}` from {from} in {stage:?}?"),
+    };
+    (role, check.into())
+}
+
+fn other(role: Role) -> Role {
+    if role == Role::P1 { Role::P2 } else { Role::P1 }
+}
+
+/// Whether the cheat leaves something that is no point, no scalar, or too short.
+fn is_malformed(cheat: Cheat, name: &str, len: usize) -> bool {
+    let (is_point, is_scalar) =
+        (len == 64, ["z", "r1", "cc", "eta", "s2", "corrections"].contains(&name));
+    match cheat {
+        Cheat::Truncate => true,
+        Cheat::Saturate => is_point || is_scalar,
+        Cheat::Change | Cheat::Zero => is_point,
+        Cheat::Swap => false,
+    }
+}
+
+/// From keygen to a signature. Runs with different `seed`s are the same up to `stage`.
+fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<Signature>> {
+    let rng = |now: Stage| seeded(10 * now as u64 + if now < stage { 0 } else { seed });
+    let mut at = |now: Stage, from, message| {
+        if now == stage { tamper(from, message) } else { honestly(from, message) }
+    };
+    let pair = pair(&mut seeded(99));
+    let keys = keygen(
+        &pair,
+        kind,
+        &mut |from, message| at(Stage::Keygen, from, message),
+        &mut rng(Stage::Keygen),
+    )?;
+    let presigners = Some(set_up(
+        &pair,
+        &mut |from, message| at(Stage::Setup, from, message),
+        &mut rng(Stage::Setup),
+    )?);
+    let mut signers = Signers { pair, keys, presigners, rng: rng(Stage::Presign) };
+    let mut batches =
+        signers.presign(COUNT, &mut |from, message| at(Stage::Presign, from, message))?;
+    if stage == Stage::Online {
+        // Another run of the online step has other presignatures.
+        signers.rng = rng(Stage::Online);
+        batches = signers.presign(COUNT, &mut honestly)?;
+    }
+    signers
+        .sign_with(batches, &messages(COUNT), &mut |from, message| at(Stage::Online, from, message))
+}
+
+fn record(kind: KeyKind, stage: Stage, seed: u64) -> Vec<Sent> {
+    let mut sent = Vec::new();
+    let mut keep = |from, message: Packed| {
+        let (fields, bytes) = (message.fields.clone(), message.into_bytes());
+        sent.push(Sent { from, bytes: bytes.clone(), fields });
+        bytes
+    };
+    flow(kind, stage, seed, &mut keep).unwrap();
+    sent
+}
+
+fn cheat_on_everything(kind: KeyKind, stage: Stage) {
+    let (messages, earlier) = (record(kind, stage, 1), record(kind, stage, 2));
+    let outcome_with = |index: usize, forged: &[u8]| {
+        let mut sent = 0..;
+        let mut replace = |from, message| {
+            if sent.next() == Some(index) { forged.to_vec() } else { honestly(from, message) }
+        };
+        flow(kind, stage, 1, &mut replace).err()
+    };
+
+    for (index, (Sent { from, bytes, fields }, earlier)) in
+        messages.iter().zip(&earlier).enumerate()
+    {
+        let malformed = |name| Some((other(*from), Check::Malformed(name).into()));
+        assert_eq!(outcome_with(index, &[&bytes[..], &[0]].concat()), malformed("trailing bytes"));
+
+        // Of a list, the first and the last entry.
+        let paths: BTreeSet<_> = fields.iter().map(|(path, _)| path).collect();
+        let ends = paths.iter().flat_map(|&path| {
+            let mut all = fields.iter().filter(move |(each, _)| each == path);
+            [all.next(), all.next_back()].into_iter().flatten()
+        });
+        for (path, range) in ends {
+            let (name, guard) = (*path.last().unwrap(), expected(stage, *from, &path.join(".")));
+            for cheat in [Cheat::Change, Cheat::Zero, Cheat::Saturate, Cheat::Truncate, Cheat::Swap]
+            {
+                let mut forged = bytes.clone();
+                match cheat {
+                    Cheat::Change => forged[range.end - 1] ^= 1,
+                    Cheat::Zero => forged[range.clone()].fill(0),
+                    Cheat::Saturate => forged[range.clone()].fill(0xff),
+                    Cheat::Truncate => forged.truncate(range.end - 1),
+                    Cheat::Swap => {
+                        forged[range.clone()].copy_from_slice(&earlier.bytes[range.clone()])
+                    }
+                }
+                // Only the parameters are the same in two runs.
+                if forged == *bytes {
+                    assert_eq!((cheat, name), (Cheat::Swap, "parameters"));
+                    continue;
+                }
+                let wanted = if is_malformed(cheat, name, range.len()) {
+                    malformed(name)
+                } else {
+                    Some(guard)
+                };
+                assert_eq!(
+                    outcome_with(index, &forged),
+                    wanted,
+                    "{cheat:?} {path:?} at {range:?} from {from}"
+                );
+            }
+        }
+
+        if !bytes.is_empty() {
+            let replayed = outcome_with(index, &earlier.bytes);
+            let guards: Vec<_> =
+                paths.iter().map(|path| Some(expected(stage, *from, &path.join(".")))).collect();
+            assert!(guards.contains(&replayed), "a replay of message {index} gave {replayed:?}");
+        }
+    }
+}
+
+#[test]
+fn keygen_and_setup() {
+    cheat_on_everything(KeyKind::Hashes, Stage::Keygen);
+    cheat_on_everything(KeyKind::Hashes, Stage::Setup);
+}
+
+#[test]
+fn a_hashes_key() {
+    cheat_on_everything(KeyKind::Hashes, Stage::Presign);
+    cheat_on_everything(KeyKind::Hashes, Stage::Online);
+}
+
+#[test]
+fn a_messages_key() {
+    cheat_on_everything(KeyKind::Messages, Stage::Presign);
+    cheat_on_everything(KeyKind::Messages, Stage::Online);
+}

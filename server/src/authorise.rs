@@ -1,0 +1,127 @@
+//! The check of a client's approval, which each party makes against its own config and clock.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::Status;
+use twinsign_client::process::unix_time;
+use twinsign_client::transport::Overloads;
+use twinsign_core::api::{Action, Approval, Fingerprint, Name, Terms};
+use twinsign_core::audit::{Approved, Event};
+use twinsign_core::key::{KeyInfo, Signature};
+use twinsign_proto::v1;
+
+use crate::access::Operation;
+use crate::config::Client;
+use crate::store::Change;
+use crate::{Reply, invalid};
+
+/// About a second of work. Each client has its own queue, so none can crowd out another.
+const MAX_QUEUED_SIGNATURES: usize = 4096;
+/// Lets a client create 32 keys at a time.
+const KEY_IN_SIGNATURES: usize = 128;
+
+/// A request whose approval and grant this daemon has checked. Only [`Clients`] makes one.
+pub struct Authorised {
+    request: Approved,
+    client: Arc<Client>,
+    fingerprint: Fingerprint,
+    _place_in_queue: OwnedSemaphorePermit,
+}
+
+impl Authorised {
+    pub fn terms(&self) -> &Terms {
+        &self.request.terms
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn fingerprint(&self) -> &Fingerprint {
+        &self.fingerprint
+    }
+
+    pub fn record_of_signing(&self, released: &[Signature]) -> Change {
+        let signatures =
+            released.iter().map(|signature| hex::encode(signature.compact())).collect();
+        Event::Signed {
+            client: self.client.name.clone(),
+            request: self.request.clone(),
+            signatures,
+        }
+        .into()
+    }
+
+    pub fn record_of_creating(&self, key: &KeyInfo) -> Change {
+        let public_key = hex::encode(key.public_key.0);
+        Event::KeyCreated {
+            client: self.client.name.clone(),
+            request: self.request.clone(),
+            public_key,
+        }
+        .into()
+    }
+}
+
+pub struct Clients {
+    deployment: Name,
+    by_identity: HashMap<[u8; 32], (Arc<Client>, Arc<Semaphore>)>,
+    overloads: Overloads,
+}
+
+impl Clients {
+    pub fn new(deployment: &Name, clients: &[Client], overloads: Overloads) -> Self {
+        let entry = |client: &Client| {
+            let queue = Arc::new(Semaphore::new(MAX_QUEUED_SIGNATURES));
+            (*client.identity_key.as_bytes(), (Arc::new(client.clone()), queue))
+        };
+        Self {
+            deployment: deployment.clone(),
+            by_identity: clients.iter().map(entry).collect(),
+            overloads,
+        }
+    }
+
+    /// `caller` is the client on the connection, or `None` when the peer forwards the request.
+    pub fn authorise(
+        &self,
+        caller: Option<&Client>,
+        terms: Terms,
+        approval: Option<&v1::Approval>,
+    ) -> Reply<Authorised> {
+        let missing = "`approval` is missing; make one, or call through `twinsign gateway`";
+        let approval = approval.ok_or_else(|| Status::unauthenticated(missing))?;
+        let approval = Approval::try_from(approval).map_err(invalid)?;
+        let (client, queue) = self.by_identity.get(&approval.client).ok_or_else(|| {
+            let key = hex::encode(approval.client);
+            Status::unauthenticated(format!("no client in the config has the identity key {key}"))
+        })?;
+        if caller.is_some_and(|caller| caller.name != client.name) {
+            return Err(Status::permission_denied("the approval is another client's"));
+        }
+
+        let (operation, work) = match &terms.action {
+            Action::CreateKey { .. } => (Operation::Create, KEY_IN_SIGNATURES),
+            Action::Sign { items } => (Operation::Sign, items.len()),
+        };
+        let _place_in_queue = queue.clone().try_acquire_many_owned(work as u32).map_err(|_| {
+            self.overloads.refuse(
+                format_args!("client {}", client.name),
+                MAX_QUEUED_SIGNATURES,
+                "signatures",
+            )
+        })?;
+        let fingerprint = approval
+            .check(&client.identity_key, &self.deployment, &terms, unix_time())
+            .map_err(|cause| Status::unauthenticated(cause.to_string()))?;
+        client.require(operation, &terms.key)?;
+        Ok(Authorised {
+            request: Approved { terms, approval },
+            client: client.clone(),
+            fingerprint,
+            _place_in_queue,
+        })
+    }
+}
