@@ -6,7 +6,9 @@ CREATE TABLE meta (
     party TEXT NOT NULL,
     -- Sealed, and empty inside: it opens only under the right master key.
     master_key_check BLOB NOT NULL,
-    audit_pruned_through INTEGER NOT NULL
+    audit_pruned_through INTEGER NOT NULL,
+    -- Authenticates both ends of the audit log, and the header's stamp, under the master key.
+    audit_ends_tag BLOB NOT NULL
 ) STRICT;
 
 CREATE TABLE keys (

@@ -42,7 +42,7 @@ fn verify(lines: &[String]) -> Result<Span, String> {
     let (deployment, parties) = (name("test"), [(name("p1"), identity(1).public())]);
     let mut chain = Chain::new(&deployment, &parties);
     let pushed = lines.iter().try_for_each(|line| chain.push(line).map(drop));
-    pushed.and_then(|()| chain.finish()).map_err(|cause| cause.to_string())
+    pushed.and_then(|()| chain.span()).map_err(|cause| cause.to_string())
 }
 
 #[test]
@@ -68,6 +68,7 @@ fn every_edit_is_found_and_named() {
         (edited(|lines| drop(lines.remove(3))), "not for record 3"),
         (edited(|lines| lines.truncate(3)), "cut short"),
         (edited(|lines| lines[0].truncate(50)), "not a line of an audit log"),
+        (log[4..].to_vec(), "not for record 0"),
         (export(2, vec![signed(0, 0)]), "not signed by p1"),
         // Not even the party can put words in a client's mouth.
         (export(1, vec![signed(0, 1)]), "approval does not cover"),

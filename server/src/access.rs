@@ -59,10 +59,15 @@ impl Caller {
         }
     }
 
-    async fn refuse(node: &Node, caller: Option<&Self>, service: &str, allowed: &str) -> Status {
+    async fn refuse(
+        node: &Node,
+        caller: Option<&Self>,
+        service: &'static str,
+        allowed: &str,
+    ) -> Status {
         let refusal = Status::permission_denied(format!("only {allowed} may call {service}"));
         match caller {
-            Some(caller) => node.note_refusal(caller, service, None, refusal).await,
+            Some(caller) => node.note_refusal(caller, service, refusal).await,
             None => refusal,
         }
     }
@@ -72,9 +77,10 @@ impl Principal for Caller {
     fn limits(&self) -> Limits {
         match self {
             // It forwards for every client, and has streams of its own.
-            Self::Peer { clients, .. } => {
-                Limits { calls: (2 * clients + 1) * Limits::CLIENT.calls, bytes: None }
-            }
+            Self::Peer { clients, .. } => Limits {
+                calls: (2 * clients + 1) * Limits::CLIENT.calls,
+                bytes: (2 * clients + 4) * Limits::CLIENT.bytes,
+            },
             Self::Client(_) | Self::Operator => Limits::CLIENT,
         }
     }

@@ -88,7 +88,7 @@ impl AdminClient {
                     .try_for_each(|(line, _)| writeln!(file, "{line}").with_context(cannot_write))
             })
             .await?;
-            let Some((_, checkpoint)) = log.finish()? else { return Ok(false) };
+            let Some((_, checkpoint)) = log.finish() else { return Ok(false) };
             writeln!(file, "{checkpoint}")
                 .and_then(|()| file.flush())
                 .with_context(cannot_write)?;
@@ -102,7 +102,7 @@ impl AdminClient {
 
         let mut chain = Chain::new(&config.deployment, &own);
         read_export(&mut chain, path)?;
-        let span = chain.finish()?;
+        let span = chain.span()?;
         let request = v1::PruneAuditLogRequest {
             through_seq: span.end.seq.cast_signed(),
             hash: span.end.hash.into(),

@@ -13,6 +13,7 @@ use twinsign_core::key::{KeyInfo, Signature};
 use twinsign_core::protocol::{Abort, Pair, Party, Role};
 use twinsign_proto::v1;
 
+use crate::audit::Allowances;
 use crate::authorise::{Authorised, Clients};
 use crate::compute::{Priority, Weight};
 use crate::config::{Client, Config};
@@ -35,6 +36,7 @@ pub struct Node {
     pub requests: Requests,
     pub freezes: Freezes,
     pub overloads: Overloads,
+    pub allowances: Allowances,
     /// Work that must finish even if its caller hangs up or the daemon is told to stop.
     pub tasks: TaskTracker,
 }
@@ -86,6 +88,7 @@ impl Node {
             identity,
             clients: Clients::new(&config.deployment, &config.clients, overloads.clone()),
             overloads,
+            allowances: Allowances::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
             requests: Requests::new(store.clone(), &master_key, config.retry_window_hours),
@@ -213,11 +216,7 @@ impl Session {
             Ok(value) => Ok(value),
             Err(Abort::Cheat(check)) => {
                 self.node
-                    .freeze(
-                        self.peer_scope(),
-                        Freezer::FailedCheck,
-                        format!("failed a check in {during}: {check}"),
-                    )
+                    .freeze(self.peer_scope(), Freezer::FailedCheck, format!("{during}: {check}"))
                     .await;
                 Err(self.node.freezes.refusal(&self.peer_scope()))
             }

@@ -33,7 +33,7 @@ pub fn check(data: &[u8]) {
             Err(cause) => return assert_plain(&cause),
         }
     }
-    if let Ok(span) = chain.finish() {
+    if let Ok(span) = chain.span() {
         assert!(span.end == LOG.1 && LOG.0.ends_with(&accepted));
     }
 }

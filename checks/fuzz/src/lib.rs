@@ -1,8 +1,9 @@
-//! Each module has a `check` that must hold for any bytes, and `seeds` that reach deep into it.
+//! Each target is a module with a `check` that must hold for any bytes, and `seeds` that reach deep into it.
 //! libFuzzer drives them for minutes, and the tests below for a moment.
 
 pub mod audit;
 pub mod grpc;
+pub mod parties;
 pub mod protocol;
 pub mod stored;
 pub mod text;

@@ -1,6 +1,5 @@
 //! Every message between the parties. The input picks a stage and a message, and patches it.
 
-use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use rand::SeedableRng;
@@ -9,11 +8,11 @@ use twinsign_core::Secret;
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyInfo, KeyKind, KeySpec};
 use twinsign_core::protocol::{
-    Abort, NewKey, Next, Packed, Pair, Party, Presignature, Presigner, Role, Step, answer, ask,
-    generate_key,
+    Abort, NewKey, Packed, Presignature, Presigner, Role, Step, answer, ask, generate_key,
 };
 
-use crate::{identity, name};
+use crate::name;
+use crate::parties::{self, pair};
 
 const KINDS: [KeyKind; 2] = [KeyKind::Hashes, KeyKind::Messages];
 
@@ -82,31 +81,12 @@ pub fn check(data: &[u8]) {
     assert_eq!(result.is_ok(), !patch.changed, "{result:?}");
 }
 
-fn pair() -> Pair {
-    let party = |text, seed| Party { name: name(text), identity: identity(seed).public() };
-    Pair { deployment: name("test"), p1: party("p1", 1), p2: party("p2", 2) }
-}
-
 fn run<T>(
     mut start: impl FnMut(Role, &mut StdRng) -> Step<T>,
     patch: &mut Patch,
 ) -> Result<[T; 2], Abort> {
-    let rng = &mut StdRng::seed_from_u64(0);
-    let (mut parties, mut in_flight) = ([None, None], VecDeque::new());
-    let mut steps = vec![(1, start(Role::P2, rng)), (0, start(Role::P1, rng))];
-    loop {
-        while let Some((from, Step { send, next })) = steps.pop() {
-            in_flight.extend(send.map(|message| (1 - from, patch.apply(message))));
-            parties[from] = Some(next);
-        }
-        let Some((to, message)) = in_flight.pop_front() else { break };
-        let Some(Next::Await(party)) = parties[to].take() else { panic!("nobody waits for this") };
-        steps.push((to, party.receive(&message, rng)?));
-    }
-    let [Some(Next::Done(p1)), Some(Next::Done(p2))] = parties else {
-        panic!("a party still waits")
-    };
-    Ok([p1, p2])
+    let [mut greetings, mut rest] = [0, 1].map(StdRng::seed_from_u64);
+    parties::run(|role| start(role, &mut greetings), |message| patch.apply(message), &mut rest)
 }
 
 fn keygen(kind: KeyKind, patch: &mut Patch) -> Result<[NewKey; 2], Abort> {

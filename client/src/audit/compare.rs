@@ -35,11 +35,11 @@ pub struct Difference {
 struct Tally {
     /// `None` once both parties have it. A retry adds records, but not an act.
     acts: HashMap<[u8; 32], Option<Box<Difference>>>,
-    /// Records before this may have been pruned from the other log.
-    comparable_from: u64,
 }
 
-pub async fn compare(logs: &mut [Log<'_>]) -> Result<Comparison, Error> {
+/// Leaves out differences from before the second `since`. Nothing in a log moves that line, so no
+/// party can hide one by pruning.
+pub async fn compare(logs: &mut [Log<'_>], since: u64) -> Result<Comparison, Error> {
     let mut tally = Tally::default();
     tally.read(logs, true).await?;
     // What was in flight has reached one log only, so give the other a moment.
@@ -50,7 +50,7 @@ pub async fn compare(logs: &mut [Log<'_>]) -> Result<Comparison, Error> {
     }
     let matched = tally.acts.values().filter(|act| act.is_none()).count() as u64;
     let mut differences: Vec<_> = tally.acts.into_values().flatten().map(|act| *act).collect();
-    differences.retain(|act| act.time >= tally.comparable_from);
+    differences.retain(|act| act.time >= since);
     differences.sort_by_key(|act| (act.time, act.seq));
     Ok(Comparison { matched, differences })
 }
@@ -58,13 +58,9 @@ pub async fn compare(logs: &mut [Log<'_>]) -> Result<Comparison, Error> {
 impl Tally {
     async fn read(&mut self, logs: &mut [Log<'_>], first_pass: bool) -> Result<(), Error> {
         for log in logs {
-            let (party, mut is_first) = (log.party().clone(), first_pass);
+            let party = log.party().clone();
             log.read(|page| {
                 for (_, record) in page {
-                    if std::mem::take(&mut is_first) && record.seq > 1 {
-                        self.comparable_from =
-                            self.comparable_from.max(record.time.saturating_add(SLACK_SECONDS));
-                    }
                     self.note(&party, record, first_pass)?;
                 }
                 Ok::<_, Error>(())

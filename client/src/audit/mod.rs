@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use compare::{Comparison, Difference, compare};
+use twinsign_core::Invalid;
 use twinsign_core::api::{IdentityKey, Name};
 pub use twinsign_core::audit::{Chain, Event, Record, Span};
 use twinsign_proto::v1;
@@ -25,7 +26,7 @@ pub struct Log<'a> {
     stub: AuditServiceClient<Channel>,
     chain: Chain<'a>,
     request: v1::ListAuditRecordsRequest,
-    checkpoint: String,
+    read: Option<(Span, String)>,
 }
 
 impl<'a> Log<'a> {
@@ -33,7 +34,7 @@ impl<'a> Log<'a> {
     pub fn new(remote: Remote, deployment: &'a Name, party: &'a [(Name, IdentityKey)]) -> Self {
         let (stub, chain) =
             (AuditServiceClient::new(remote.channel()), Chain::new(deployment, party));
-        Self { remote, stub, chain, request: Default::default(), checkpoint: String::new() }
+        Self { remote, stub, chain, request: Default::default(), read: None }
     }
 
     pub fn party(&self) -> &Name {
@@ -66,32 +67,48 @@ impl<'a> Log<'a> {
                 .await
                 .map_err(Error::Rpc)?
                 .into_inner();
-            if reply.records.is_empty() {
-                return Ok(());
-            }
-            let party = self.remote.name();
+            let newest = *newest.get_or_insert(reply.newest_seq);
+            let party = self.remote.name().clone();
             let broken =
                 |cause| Error::untrusted(format_args!("the log of {party} is broken: {cause}"));
-            let mut records = Vec::new();
-            for line in reply.records {
-                records
-                    .extend(self.chain.push(&line).map_err(broken)?.map(|record| (line, record)));
+            if reply.records.is_empty() {
+                let complete =
+                    self.request.after_seq >= newest || self.request.before_time_seconds != 0;
+                return if complete {
+                    Ok(())
+                } else {
+                    Err(broken(Invalid::new("it withholds records")).into())
+                };
             }
-            self.chain.push(&reply.checkpoint).map_err(broken)?;
-            (self.checkpoint, self.request.after_seq) = (reply.checkpoint, reply.last_seq);
-            page(records)?;
-            if reply.last_seq >= *newest.get_or_insert(reply.newest_seq) {
+            page(self.check_page(reply).map_err(broken)?)?;
+            if self.request.after_seq >= newest {
                 return Ok(());
             }
         }
     }
 
-    /// What was read, and the line that ends an export of it. `None` if there was nothing.
-    pub fn finish(self) -> Result<Option<(Span, String)>, Error> {
-        if self.checkpoint.is_empty() {
-            return Ok(None);
+    fn check_page(
+        &mut self,
+        page: v1::ListAuditRecordsResponse,
+    ) -> Result<Vec<(String, Record)>, Invalid> {
+        let mut records = Vec::new();
+        for line in page.records {
+            let record = self.chain.push(&line)?.filter(|_| !line.contains(char::is_control));
+            records.push((
+                line,
+                record.ok_or_else(|| Invalid::new("a page holds something other than a record"))?,
+            ));
         }
-        Ok(Some((self.chain.finish().map_err(Error::untrusted)?, self.checkpoint)))
+        self.chain.push(&page.checkpoint)?;
+        let span = self.chain.span()?;
+        self.request.after_seq = span.end.seq.cast_signed();
+        self.read = Some((span, page.checkpoint));
+        Ok(records)
+    }
+
+    /// What was read, and the line that ends an export of it. `None` if there was nothing.
+    pub fn finish(self) -> Option<(Span, String)> {
+        self.read
     }
 }
 

@@ -123,6 +123,7 @@ impl<T: Principal> Gate<T> {
                 }
             };
             while handshakes.try_join_next().is_some() {}
+            oldest_first.retain(|handshake| !handshake.is_finished());
             // The oldest handshake makes way, so that silent strangers cannot hold the door.
             if oldest_first.len() == MAX_HANDSHAKES {
                 oldest_first.pop_front().inspect(AbortHandle::abort);

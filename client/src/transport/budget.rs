@@ -19,12 +19,14 @@ use tower::Service;
 
 pub struct Limits {
     pub calls: usize,
-    /// Of requests in progress. `None` for a caller whose streams last.
-    pub bytes: Option<usize>,
+    /// Of requests in progress.
+    pub bytes: usize,
 }
 
 impl Limits {
-    pub const CLIENT: Self = Self { calls: 1024, bytes: Some(32 << 20) };
+    pub const CLIENT: Self = Self { calls: 1024, bytes: 32 << 20 };
+    /// No message is larger, so a long stream counts as this much.
+    pub const BYTES_PER_CALL: usize = 4 << 20;
 }
 
 /// Whoever holds a certificate from one CA.
@@ -36,16 +38,35 @@ pub trait Principal: Clone + fmt::Display + Unpin + Send + Sync + 'static {
 
 impl Principal for &'static str {}
 
+/// Marks a refusal that is counted or logged already. It does not travel, so no peer can fake it.
+#[derive(Debug, thiserror::Error)]
+#[error("on record")]
+pub struct OnRecord;
+
+impl OnRecord {
+    pub fn mark(mut refusal: Status) -> Status {
+        refusal.set_source(Arc::new(Self));
+        refusal
+    }
+
+    pub fn marks(refusal: &Status) -> bool {
+        std::error::Error::source(refusal).is_some_and(|source| source.is::<Self>())
+    }
+}
+
 /// How often each caller was refused for lack of room.
 #[derive(Clone, Default)]
 pub struct Overloads(Arc<Mutex<HashMap<String, u64>>>);
 
 impl Overloads {
     pub fn refuse(&self, caller: impl fmt::Display, limit: usize, what: &str) -> Status {
+        self.count(&caller);
+        let message = format!("{caller} may have {limit} {what} in progress; wait, and try again");
+        OnRecord::mark(Status::resource_exhausted(message))
+    }
+
+    pub fn count(&self, caller: impl fmt::Display) {
         *self.0.lock().entry(caller.to_string()).or_default() += 1;
-        Status::resource_exhausted(format!(
-            "{caller} may have {limit} {what} in progress; wait, and try again"
-        ))
     }
 
     /// The counts since the last call.
@@ -58,7 +79,7 @@ impl Overloads {
 pub(super) struct Budget<T> {
     pub caller: T,
     calls: Arc<Semaphore>,
-    bytes: Option<Arc<Semaphore>>,
+    bytes: Arc<Semaphore>,
     overloads: Overloads,
 }
 
@@ -69,17 +90,16 @@ impl<T: Principal> Budget<T> {
         Self {
             caller,
             calls: semaphore(calls),
-            bytes: bytes.map(semaphore),
+            bytes: semaphore(bytes),
             overloads: overloads.clone(),
         }
     }
 
     fn charge(&self, len: usize, held: &mut Option<OwnedSemaphorePermit>) -> Result<(), Status> {
-        let Some(bytes) = &self.bytes else { return Ok(()) };
-        let full = |_| {
-            self.overloads.refuse(&self.caller, self.caller.limits().bytes.unwrap_or(0), "bytes")
-        };
-        let permit = bytes.clone().try_acquire_many_owned(len as u32).map_err(full)?;
+        let len =
+            len.min(Limits::BYTES_PER_CALL - held.as_ref().map_or(0, |held| held.num_permits()));
+        let full = |_| self.overloads.refuse(&self.caller, self.caller.limits().bytes, "bytes");
+        let permit = self.bytes.clone().try_acquire_many_owned(len as u32).map_err(full)?;
         match held {
             Some(held) => held.merge(permit),
             None => *held = Some(permit),

@@ -11,7 +11,7 @@ mod credentials;
 mod standard;
 
 pub use accept::{Gate, MAX_CONNECTIONS_PER_CALLER};
-pub use budget::{Limits, Overloads, Principal};
+pub use budget::{Limits, OnRecord, Overloads, Principal};
 pub use channel::Channel;
 pub use connect::{Address, Remote};
 pub use credentials::{Authority, Credentials};

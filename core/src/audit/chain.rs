@@ -81,7 +81,7 @@ impl<'a> Chain<'a> {
                 "the checkpoint is not signed by {party} of this config"
             )));
         }
-        let (_, last) = *self.ends.get_or_insert((checkpoint.head, checkpoint.head));
+        let (_, last) = self.ends.unwrap_or_default();
         if checkpoint.head != last {
             let cause = format!(
                 "the checkpoint is not for record {}: that was changed, or records are missing",
@@ -93,8 +93,9 @@ impl<'a> Chain<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Span, Invalid> {
-        match (self.ends, self.checkpoint) {
+    /// Fails unless the last line so far was a checkpoint.
+    pub fn span(&self) -> Result<Span, Invalid> {
+        match (self.ends, self.checkpoint.clone()) {
             (Some((start, end)), Some(Checkpoint { head, party, .. })) if head == end => {
                 Ok(Span { party, start, end, accounts_for_its_start: start == self.last_pruning })
             }

@@ -48,8 +48,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         request: Option<Approved>,
     },
-    /// Refusals for lack of room are counted, so that they stay cheap.
-    Overloaded {
+    /// Refusals for lack of room, and any beyond a caller's allowance of records, are only counted.
+    RefusalsCounted {
         caller: String,
         refusals: u64,
     },
@@ -74,6 +74,8 @@ pub enum Event {
 pub enum Freezer {
     Operator,
     FailedCheck,
+    /// Found in the guard directory at start, and missing from the database.
+    GuardDir,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

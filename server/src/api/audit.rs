@@ -36,7 +36,6 @@ impl AuditService for AuditApi {
         Ok(Response::new(v1::ListAuditRecordsResponse {
             records: page.lines,
             checkpoint,
-            last_seq: page.last.seq.cast_signed(),
             newest_seq: page.newest_seq.cast_signed(),
         }))
     }

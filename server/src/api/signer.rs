@@ -58,16 +58,15 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::CreateKeyRequest>,
     ) -> Reply<Response<v1::CreateKeyResponse>> {
-        let (client, p1) = (Caller::client(&self.node, &request).await?, self.p1()?.clone());
-        let nonce = nonce(&request.get_ref().nonce)?;
+        let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
+        let (node, p1) = (self.node.clone(), self.p1().cloned());
         let create = async move {
-            let result = p1.create_key(&client, request.get_ref()).await;
-            p1.session
-                .node
-                .note_if_refused(Caller::Client(client), request.into_inner(), result)
-                .await
+            let result =
+                async { Ok((nonce(&request.nonce)?, p1?.create_key(&client, &request).await?)) }
+                    .await;
+            node.note_if_refused(Caller::Client(client), request, result).await
         };
-        let key = self.node.detach(Priority::Foreground, create).await?;
+        let (nonce, key) = self.node.detach(Priority::Foreground, create).await?;
         let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
         Ok(Response::new(v1::CreateKeyResponse { key: keys.pop(), receipts }))
     }
@@ -84,10 +83,7 @@ impl SignerService for SignerApi {
             ));
         }
         if let Err(refusal) = client.require(Operation::Read, &name) {
-            return Err(self
-                .node
-                .note_refusal(Caller::Client(client), "get_key", None, refusal)
-                .await);
+            return Err(self.node.note_refusal(Caller::Client(client), "get_key", refusal).await);
         }
         let key = self.p1()?.session.key(&name).await?;
         let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;

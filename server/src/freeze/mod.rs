@@ -18,6 +18,8 @@ pub use self::scope::Scope;
 use crate::Reply;
 use crate::store::{Change, Store};
 
+const FAILED_CHECK: &str = "failed a check in";
+
 pub struct Freezes {
     party: Name,
     /// Locked for writing until a freeze is on disk. Every answer to a peer reads it first, so
@@ -31,12 +33,18 @@ pub struct Freezes {
 impl Freezes {
     pub async fn load(party: &Name, guard_dir: &Path, store: Store) -> anyhow::Result<Self> {
         let guard_dir = GuardDir::open(guard_dir)?;
-        let mut reasons = BTreeMap::from_iter(guard_dir.freezes()?);
+        let (mut only_guarded, mut reasons) =
+            (BTreeMap::from_iter(guard_dir.freezes()?), BTreeMap::new());
         for (scope, reason) in store.freezes().await? {
             let scope = scope.parse()?;
-            if !reasons.contains_key(&scope) {
+            if only_guarded.remove(&scope).is_none() {
                 guard_dir.add(&scope, &reason)?;
             }
+            reasons.insert(scope, reason);
+        }
+        for (scope, reason) in only_guarded {
+            // If this fails, the file still holds, and the next start tries again.
+            store.commit(changes(&scope, Freezer::GuardDir, &reason)).await.ok();
             reasons.insert(scope, reason);
         }
         for (scope, reason) in &reasons {
@@ -77,18 +85,22 @@ impl Freezes {
         self.reasons.read().await.clone()
     }
 
-    /// Returns only when the freeze is on disk. The first reason stays. Must not be cancelled.
+    /// Returns only when the freeze is on disk. Must not be cancelled.
     pub async fn add(&self, scope: Scope, by: Freezer, reason: String) {
         let mut reasons = self.reasons.write().await;
-        if reasons.contains_key(&scope) {
+        // The first reason stays, unless the operator would then never hear of a failed check.
+        let reason =
+            if by == Freezer::FailedCheck { format!("{FAILED_CHECK} {reason}") } else { reason };
+        if reasons
+            .get(&scope)
+            .is_some_and(|old| by != Freezer::FailedCheck || old.starts_with(FAILED_CHECK))
+        {
             return;
         }
         reasons.insert(scope.clone(), reason.clone());
         loop {
             let guarded = block_in_place(|| self.guard_dir.add(&scope, &reason));
-            let change = Change::Freeze { scope: scope.to_string(), reason: reason.clone() };
-            let record = Event::Frozen { scope: scope.to_string(), by };
-            let committed = self.store.commit(vec![change, record.into()]).await;
+            let committed = self.store.commit(changes(&scope, by, &reason)).await;
             if let Err(cause) = &guarded {
                 tracing::error!(%scope, "cannot write the freeze to guard_dir: {cause}");
             }
@@ -118,4 +130,9 @@ impl Freezes {
         tracing::warn!(%scope, "unfrozen by the operator");
         Ok(())
     }
+}
+
+fn changes(scope: &Scope, by: Freezer, reason: &str) -> Vec<Change> {
+    let record = Event::Frozen { scope: scope.to_string(), by };
+    vec![Change::Freeze { scope: scope.to_string(), reason: reason.into() }, record.into()]
 }

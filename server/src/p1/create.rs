@@ -55,6 +55,7 @@ impl P1 {
             (Err(refusal), _) => return Err(refusal),
         };
 
+        node.freezes.check(&[Scope::All]).await?;
         // An interrupted request may have asked for another kind of key under this name.
         let as_asked = key.info.spec == request.spec;
         let mut changes =

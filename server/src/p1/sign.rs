@@ -78,7 +78,7 @@ async fn attempt(
 ) -> Reply<Vec<Signature>> {
     let Session { node, peer: p2, .. } = &peer.session;
     let mut sets = spent.sets();
-    let signatures = match cosign(&peer, &signing, message, spent).await {
+    let signatures = match cosign(&peer, &signing, &message, spent).await {
         Ok(signatures) => signatures,
         Err(failure) => {
             if failure.code() == Code::Aborted {
@@ -88,10 +88,11 @@ async fn attempt(
             }
             let peer = peer.clone();
             tokio::spawn(async move { peer.discard(&sets).await });
-            return Err(failure);
+            // Here, so that every try is on record, even if its caller has gone.
+            let caller = format!("client {}", signing.authorised.client().name);
+            return Err(node.note_refusal(caller, message, failure).await);
         }
     };
-    node.freezes.check(&signing.scopes).await?;
     node.commit_signing(&signing, &signatures)?.await?;
     Ok(signatures)
 }
@@ -99,7 +100,7 @@ async fn attempt(
 async fn cosign(
     peer: &PeerConnection,
     Signing { key, targets, weight, scopes, .. }: &Signing,
-    message: v1::BatchSignRequest,
+    message: &v1::BatchSignRequest,
     spent: Spent,
 ) -> Reply<Vec<Signature>> {
     let session = &peer.session;
@@ -110,12 +111,13 @@ async fn cosign(
 
     session.node.freezes.check(scopes).await?;
     let request = v1::CosignRequest {
-        request: Some(message),
+        request: Some(message.clone()),
         presignatures: sets,
         message: question.into_bytes(),
         protocol_version: VERSION,
     };
     let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
     let finished = weight.run(|| pending.finish(&answer.message, &mut rng())).await;
-    session.judge("signing", finished).await
+    let signatures = session.judge("signing", finished).await?;
+    session.node.freezes.check(scopes).await.map(|()| signatures)
 }

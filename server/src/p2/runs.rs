@@ -77,6 +77,7 @@ impl Runs {
         let start = generate_key(&self.session.pair(), Role::P2, name, *spec, &mut rng());
         let (key, last) = self.conversation.run("keygen", Priority::Foreground, start).await?;
 
+        node.freezes.check(&[Scope::All]).await?;
         let key = Key::from(key);
         let mut changes =
             vec![node.keys.put(&lock, &key, true)?, authorised.record_of_creating(&key.info)];

@@ -82,12 +82,14 @@ impl Pools {
         let rolled_back = disagree || opened.lost_its_wal;
         let mut testimony = match testimony.filter(|_| !rolled_back) {
             Some(testimony) => testimony,
-            None => witness.reset(stamp.current)?,
+            // A stamp that fits nothing keeps the rollback in view until its record is committed.
+            None => witness.reset(if rolled_back { rand::random() } else { stamp.current })?,
         };
-        witness.note_stamp(stamp.current)?;
         if rolled_back {
             tracing::warn!("the database was rolled back or replaced; dropped all presignatures");
             store.commit(vec![Event::RolledBack.into()]).await?;
+        } else {
+            witness.note_stamp(stamp.current)?;
         }
 
         let sealing_key =

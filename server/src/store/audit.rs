@@ -10,7 +10,7 @@ use super::{ROWS_PER_STATEMENT, Result, Store, StoreError};
 use crate::seal::SealingKey;
 
 const PAGE_RECORDS: u32 = 2000;
-const PAGE_BYTES: usize = 2 << 20;
+const PAGE_BYTES: usize = 256 << 10;
 
 pub struct AuditPage {
     pub lines: Vec<String>,
@@ -48,13 +48,15 @@ impl Store {
         Ok(query.fetch_optional(&self.readers).await?.is_some())
     }
 
-    /// `None` if that record does not exist, or is pruned.
-    pub async fn audit_head_at(&self, seq: u64) -> Result<Option<Head>> {
+    /// Whether every record from the last pruning up to `through` is there, with that hash.
+    pub async fn audit_is_whole_through(&self, through: Head) -> Result<bool> {
         let query = sqlx::query_as(
-            "SELECT seq, time, line, tag FROM audit WHERE seq = ? AND seq > (SELECT audit_pruned_through FROM meta)",
+            "SELECT seq, time, line, tag FROM audit, meta
+             WHERE seq = ?1 AND seq > audit_pruned_through AND seq - audit_pruned_through =
+                 (SELECT count(*) FROM audit WHERE seq > audit_pruned_through AND seq <= ?1)",
         );
-        let row = query.bind(seq.cast_signed()).fetch_optional(&self.readers).await?;
-        row.map(|row| authenticate(&self.audit_key, &row)).transpose()
+        let row = query.bind(through.seq.cast_signed()).fetch_optional(&self.readers).await?;
+        Ok(row.map(|row| authenticate(&self.audit_key, &row)).transpose()? == Some(through))
     }
 }
 
@@ -73,50 +75,78 @@ fn tag_of(key: &SealingKey, head: Head) -> blake3::Hash {
     key.tag(&[&head.seq.to_be_bytes()[..], &head.hash].concat())
 }
 
-pub(super) async fn head(connection: &mut SqliteConnection, key: &SealingKey) -> Result<Head> {
-    let query = sqlx::query_as("SELECT seq, time, line, tag FROM audit ORDER BY seq DESC LIMIT 1");
-    query
-        .fetch_optional(connection)
-        .await?
-        .map_or(Ok(Head::default()), |row| authenticate(key, &row))
+/// Both ends of the log. They have a tag of their own, so neither can be moved unnoticed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ends {
+    pruned_through: u64,
+    head: Head,
 }
 
-/// Gives the new head.
-pub(super) async fn append(
-    connection: &mut SqliteConnection,
-    key: &SealingKey,
-    mut head: Head,
-    events: Vec<Event>,
-) -> Result<Head> {
-    let (time, mut rows) = (unix_time(), Vec::new());
-    for event in events {
-        if let Event::Pruned { through } = &event {
-            let query =
-                sqlx::query("UPDATE meta SET audit_pruned_through = max(audit_pruned_through, ?)");
-            query.bind(through.seq.cast_signed()).execute(&mut *connection).await?;
+impl Ends {
+    pub async fn load(
+        connection: &mut SqliteConnection,
+        key: &SealingKey,
+        stamp: u32,
+    ) -> Result<Self> {
+        let last =
+            sqlx::query_as("SELECT seq, time, line, tag FROM audit ORDER BY seq DESC LIMIT 1");
+        let head = last.fetch_optional(&mut *connection).await?.map(|row| authenticate(key, &row));
+        let meta = sqlx::query_as("SELECT audit_pruned_through, audit_ends_tag FROM meta");
+        let (pruned_through, tag): (u64, Vec<u8>) = meta.fetch_one(connection).await?;
+        let ends = Self { pruned_through, head: head.transpose()?.unwrap_or_default() };
+        match ends.tag(key, stamp) == *tag {
+            true => Ok(ends),
+            false => Err(StoreError::Damaged("the start or the end of the audit log".into())),
         }
-        let line = head.append(time, event)?;
-        rows.push((head.seq.cast_signed(), line, tag_of(key, head)));
     }
-    for rows in rows.chunks(ROWS_PER_STATEMENT) {
-        let mut query = QueryBuilder::new("INSERT INTO audit ");
-        query.push_values(rows, |mut values, (seq, line, tag)| {
-            values
-                .push_bind(seq)
-                .push_bind(time.cast_signed())
-                .push_bind(line)
-                .push_bind(tag.as_slice());
-        });
-        query.build().execute(&mut *connection).await?;
-    }
-    Ok(head)
-}
 
-pub(super) async fn delete_some_pruned(connection: &mut SqliteConnection) -> Result<()> {
-    let query = sqlx::query(
-        "DELETE FROM audit WHERE seq IN
-         (SELECT seq FROM audit WHERE seq <= (SELECT audit_pruned_through FROM meta) LIMIT 256)",
-    );
-    query.execute(connection).await?;
-    Ok(())
+    pub fn tag(&self, key: &SealingKey, stamp: u32) -> blake3::Hash {
+        key.tag(
+            &[&self.pruned_through.to_be_bytes()[..], &stamp.to_be_bytes(), &self.head.hash]
+                .concat(),
+        )
+    }
+
+    /// Part of every commit, with or without events.
+    pub async fn append(
+        mut self,
+        connection: &mut SqliteConnection,
+        key: &SealingKey,
+        stamp: u32,
+        events: Vec<Event>,
+    ) -> Result<Self> {
+        let (time, mut rows) = (unix_time(), Vec::new());
+        for event in events {
+            if let Event::Pruned { through } = &event {
+                self.pruned_through = self.pruned_through.max(through.seq);
+            }
+            let line = self.head.append(time, event)?;
+            rows.push((self.head.seq.cast_signed(), line, tag_of(key, self.head)));
+        }
+        for rows in rows.chunks(ROWS_PER_STATEMENT) {
+            let mut query = QueryBuilder::new("INSERT INTO audit ");
+            query.push_values(rows, |mut values, (seq, line, tag)| {
+                values
+                    .push_bind(seq)
+                    .push_bind(time.cast_signed())
+                    .push_bind(line)
+                    .push_bind(tag.as_slice());
+            });
+            query.build().execute(&mut *connection).await?;
+        }
+        sqlx::query("UPDATE meta SET audit_pruned_through = ?, audit_ends_tag = ?")
+            .bind(self.pruned_through.cast_signed())
+            .bind(self.tag(key, stamp).as_slice())
+            .execute(connection)
+            .await?;
+        Ok(self)
+    }
+
+    pub async fn delete_some_pruned(&self, connection: &mut SqliteConnection) -> Result<()> {
+        let query = sqlx::query(
+            "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT 256)",
+        );
+        query.bind(self.pruned_through.cast_signed()).execute(connection).await?;
+        Ok(())
+    }
 }

@@ -2,10 +2,10 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use sqlx::migrate::{MigrateError, Migrator};
+use anyhow::{Context, Result, ensure};
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, SqliteConnection};
+use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use tokio::sync::mpsc;
 use twinsign_client::process::unix_time;
 use twinsign_core::api::Name;
@@ -47,8 +47,9 @@ impl Store {
         owner: Owner<'_>,
         on_commit: impl Fn(u32) + Send + 'static,
     ) -> Result<Opened> {
+        let lost_its_wal = set_aside_foreign_wal(path, &owner).await?;
         // SQLite gives the WAL the mode of this file.
-        let lost_its_wal = set_aside_foreign_wal(files::private().create(true).open(path)?, path)?;
+        files::private().create(true).open(path)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .journal_mode(SqliteJournalMode::Wal)
@@ -62,12 +63,7 @@ impl Store {
 
         // Before any migration, so that the wrong daemon changes nothing.
         let known = owner.check(&mut connection).await?;
-        match MIGRATIONS.run(&mut connection).await {
-            Err(MigrateError::VersionMissing(version)) => bail!(
-                "a newer twinsign wrote this database (schema {version}); upgrade this daemon"
-            ),
-            result => result?,
-        }
+        MIGRATIONS.run(&mut connection).await?;
         if !known {
             owner.record(&mut connection).await?;
         }
@@ -76,8 +72,8 @@ impl Store {
         let (current, previous): (i32, i32) =
             sqlx::query_as(header).fetch_one(&mut connection).await?;
         let stamp = Stamp { current: current.cast_unsigned(), previous: previous.cast_unsigned() };
-        let audit_key = Arc::new(owner.master_key.derive("twinsign audit log v1", &[]));
-        let audit_head = audit::head(&mut connection, &audit_key).await?;
+        let audit_key = Arc::new(owner.audit_key());
+        let audit = audit::Ends::load(&mut connection, &audit_key, stamp.current).await?;
 
         let readers = SqlitePoolOptions::new()
             .max_connections(4)
@@ -87,7 +83,7 @@ impl Store {
         let (writer, jobs) = mpsc::unbounded_channel();
         let (lookups, wanted) = mpsc::unbounded_channel();
         tokio::spawn(
-            Writer { connection, stamp: stamp.current, audit_key: audit_key.clone(), audit_head }
+            Writer { connection, stamp: stamp.current, audit_key: audit_key.clone(), audit }
                 .run(jobs, on_commit),
         );
         tokio::spawn(requests::serve_lookups(readers.clone(), wanted));
@@ -96,11 +92,23 @@ impl Store {
 }
 
 /// Turns a database that SQLite would find corrupt into one that was plainly rolled back.
-fn set_aside_foreign_wal(database: File, path: &Path) -> Result<bool> {
+async fn set_aside_foreign_wal(path: &Path, owner: &Owner<'_>) -> Result<bool> {
     let wal_path = path.with_extension("db-wal");
-    if !wal_path.exists() || stamp::wal_fits(database, File::open(&wal_path)?)? {
+    let has_content = |path: &Path| path.metadata().is_ok_and(|file| file.len() > 0);
+    if !has_content(&wal_path) {
         return Ok(false);
     }
+    ensure!(has_content(path), "it is missing or empty, but its WAL is there; put it back");
+    if stamp::wal_fits(File::open(path)?, File::open(&wal_path)?)? {
+        return Ok(false);
+    }
+    // Only an older copy of our own file counts. Anything else is a mistake that can be undone.
+    let mut alone = SqliteConnectOptions::new().filename(path).immutable(true).connect().await?;
+    ensure!(
+        owner.check(&mut alone).await?,
+        "it is not the file that its WAL belongs to; put that back"
+    );
+    alone.close().await?;
     let aside = path.with_extension(format!(
         "db-wal.set-aside-{}-{:x}",
         unix_time(),
@@ -121,6 +129,12 @@ impl Owner<'_> {
         if table.fetch_optional(&mut *connection).await?.is_none() {
             return Ok(false);
         }
+        let newest = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations");
+        let schema: i64 = newest.fetch_one(&mut *connection).await?;
+        ensure!(
+            MIGRATIONS.version_exists(schema),
+            "a newer twinsign wrote this database (schema {schema}); upgrade this daemon"
+        );
         let row = sqlx::query_as("SELECT deployment, party, master_key_check FROM meta");
         let Some((deployment, party, check)): Option<(String, String, Vec<u8>)> =
             row.fetch_optional(&mut *connection).await?
@@ -144,13 +158,18 @@ impl Owner<'_> {
     }
 
     async fn record(&self, connection: &mut SqliteConnection) -> Result<()> {
-        sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0)")
+        sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0, ?)")
             .bind(self.deployment.as_str())
             .bind(self.party.as_str())
             .bind(self.check_key().seal(&[], &[])?)
+            .bind(audit::Ends::default().tag(&self.audit_key(), 0).as_slice())
             .execute(connection)
             .await?;
         Ok(())
+    }
+
+    fn audit_key(&self) -> SealingKey {
+        self.master_key.derive("twinsign audit log v1", &[])
     }
 
     fn check_key(&self) -> SealingKey {

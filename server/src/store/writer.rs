@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tokio::sync::{mpsc, oneshot};
-use twinsign_core::audit::{Event, Head};
+use twinsign_core::audit::Event;
 
 use super::{
     BatchHeader, BatchId, KeyRow, RequestRow, Result, audit, batches, freezes, keys, requests,
@@ -51,7 +51,7 @@ pub(super) struct Writer {
     pub connection: SqliteConnection,
     pub stamp: u32,
     pub audit_key: Arc<SealingKey>,
-    pub audit_head: Head,
+    pub audit: audit::Ends,
 }
 
 impl Writer {
@@ -99,7 +99,7 @@ impl Writer {
         for change in changes {
             match change {
                 Change::Audit(event) => events.push(*event),
-                Change::DeletePrunedAuditRows => audit::delete_some_pruned(connection).await?,
+                Change::DeletePrunedAuditRows => self.audit.delete_some_pruned(connection).await?,
                 Change::PutKey(row) => keys::put(connection, &row).await?,
                 Change::AddBatch(header, sealed) => {
                     batches::add(connection, &header, &sealed).await?
@@ -116,13 +116,13 @@ impl Writer {
             }
         }
         requests::bind(connection, &bindings).await?;
-        let audit_head =
-            audit::append(connection, &self.audit_key, self.audit_head, events).await?;
-        let (stamp, previous) = (rand::random::<i32>(), self.stamp.cast_signed());
+        let stamp: u32 = rand::random();
+        let audit = self.audit.append(connection, &self.audit_key, stamp, events).await?;
+        let (current, previous) = (stamp.cast_signed(), self.stamp.cast_signed());
         let finish =
-            format!("PRAGMA user_version = {stamp}; PRAGMA application_id = {previous}; COMMIT");
+            format!("PRAGMA user_version = {current}; PRAGMA application_id = {previous}; COMMIT");
         sqlx::raw_sql(AssertSqlSafe(finish)).execute(connection).await?;
-        (self.stamp, self.audit_head) = (stamp.cast_unsigned(), audit_head);
+        (self.stamp, self.audit) = (stamp, audit);
         Ok(())
     }
 }

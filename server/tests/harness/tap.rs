@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::service::Routes;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 use twinsign_client::transport::{Channel, Gate, Remote};
 use twinsign_proto::v1;
 use twinsign_proto::v1::peer_service_client::PeerServiceClient;
@@ -41,6 +41,7 @@ struct Relay {
     p2: Remote,
     channel: Channel,
     hook: Arc<Mutex<Hook>>,
+    code_of_loss: Arc<Mutex<Code>>,
 }
 
 pub struct Tap {
@@ -61,6 +62,7 @@ impl Tap {
             channel: remote.channel(),
             p2: remote,
             hook: Arc::new(Mutex::new(Box::new(|_| true))),
+            code_of_loss: Arc::new(Mutex::new(Code::Unavailable)),
         };
         let gate = Gate::new(&p2.credentials(), vec![(p1.authority(), "p1")]).unwrap();
         let routes = Routes::new(PeerServiceServer::new(relay.clone()));
@@ -70,6 +72,10 @@ impl Tap {
 
     pub fn set(&self, hook: impl FnMut(Passing) -> bool + Send + 'static) {
         *self.relay.hook.lock() = Box::new(hook);
+    }
+
+    pub fn lose_with(&self, code: Code) {
+        *self.relay.code_of_loss.lock() = code;
     }
 
     pub fn clear(&self) {
@@ -110,7 +116,7 @@ impl Relay {
         if (self.hook.lock())(passing) {
             Ok(())
         } else {
-            Err(Status::unavailable("lost by the tap"))
+            Err(Status::new(*self.code_of_loss.lock(), "lost by the tap"))
         }
     }
 }
@@ -118,7 +124,7 @@ impl Relay {
 /// P2's own refusal passes as it is, and a broken connection becomes `UNAVAILABLE`.
 fn relayed(status: Status) -> Status {
     let broken = std::error::Error::source(&status).is_some();
-    Status::new(if broken { tonic::Code::Unavailable } else { status.code() }, status.message())
+    Status::new(if broken { Code::Unavailable } else { status.code() }, status.message())
 }
 
 type Reply<T> = Result<Response<T>, Status>;

@@ -2,6 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tonic::Code;
+use twinsign_client::transport::{Authority, Gate};
 use twinsign_client::{Client, HashFunction, Item, KeyKind, new_request_id};
 use twinsign_proto::v1;
 
@@ -132,7 +133,11 @@ async fn archives_and_the_rest_of_the_log_verify_as_one_chain_and_the_rows_go() 
     until("the rows are gone", async || pair.p1.sql("SELECT count(*) FROM audit").await == [2])
         .await;
     assert_eq!(pair.json(&["audit", "verify"]).await[0]["first"], 2104);
-    pair.json(&["audit", "compare"]).await;
+    // Pruning hides nothing: what P1 has archived is now in one log only.
+    assert_failed(
+        &pair.cli(&["audit", "compare", "--days", "1"], b"").await,
+        "2 are in one log only",
+    );
 
     fs::write(&rest, succeeded(pair.cli(&["audit", "export"], b"").await)).unwrap();
     let whole = pair.json(&["audit", "verify", &first, &second, &rest]).await.remove(0);
@@ -170,6 +175,20 @@ async fn editing_or_deleting_rows_is_found() {
         pair.p2.sql(sql).await;
         assert_failed(&pair.cli(&["audit", "verify"], b"").await, cause);
     }
+
+    // Archiving cannot paper over a gap, and a moved mark neither hides nor deletes records.
+    pair.p1.sql("DELETE FROM audit WHERE seq = 1").await;
+    let archive = pair.dir.path().join("archive");
+    assert_failed(
+        &pair.p1.run(&["archive-audit", archive.to_str().unwrap(), "--keep-days", "0"]).await,
+        "lacks some",
+    );
+    pair.p1.sql("UPDATE meta SET audit_pruned_through = 99").await;
+    until("the mark is back", async || {
+        pair.p1.sql("SELECT audit_pruned_through FROM meta").await == [0]
+    })
+    .await;
+    assert_eq!(pair.p1.sql("SELECT count(*) FROM audit").await, [3]);
 }
 
 #[tokio::test]
@@ -197,4 +216,81 @@ async fn strangers_cannot_grow_the_log_and_clients_need_a_grant_to_read_it() {
         "`audit`",
     );
     assert_eq!(pair.audit("p1").await[0]["caller"], "client second");
+}
+
+#[tokio::test]
+async fn a_flood_of_bad_requests_is_counted_and_cannot_fill_the_disk() {
+    let pair = Pair::start().await;
+    let deep = Item::hash([0; 32]).at(format!("m{}", "/2000000000".repeat(32)).parse().unwrap());
+    let mut request = pair.approved("key", vec![deep; 1024], 600);
+    request.request_id = "another".into();
+    for _ in 0..12 {
+        assert_refused(
+            pair.stub(&pair.p1).batch_sign(request.clone()).await,
+            Code::Unauthenticated,
+            "does not match",
+        );
+    }
+    let total = |records: Vec<Value>| {
+        records.iter().map(|record| record["refusals"].as_u64().unwrap_or(1)).sum::<u64>()
+    };
+    until("all are on record", async || total(pair.audit("p1").await) == 12).await;
+    assert!(pair.p1.sql("SELECT sum(length(line)) FROM audit").await[0] < 2 << 20);
+}
+
+#[tokio::test]
+async fn p2_cannot_pass_its_refusal_off_as_overload_to_keep_it_out_of_the_log() {
+    let (pair, tap) = Pair::tapped().await;
+    let key = pair.create("key", KeyKind::Hashes).await;
+    tap.lose_with(Code::ResourceExhausted);
+    tap.set(|passing| !matches!(passing, Passing::Answer(..)));
+    pair.refusal(&key).await;
+    tap.lose_with(Code::Aborted);
+    pair.refusal(&key).await;
+    let records = pair.audit("p1").await;
+    let codes: Vec<_> = records[1..].iter().map(|record| &record["code"]).collect();
+    assert_eq!(codes, ["RESOURCE_EXHAUSTED", "ABORTED", "ABORTED", "ABORTED", "UNAVAILABLE"]);
+}
+
+struct FixedPage(v1::ListAuditRecordsResponse);
+
+#[tonic::async_trait]
+impl v1::audit_service_server::AuditService for FixedPage {
+    async fn list_audit_records(
+        &self,
+        _: tonic::Request<v1::ListAuditRecordsRequest>,
+    ) -> Result<tonic::Response<v1::ListAuditRecordsResponse>, tonic::Status> {
+        Ok(tonic::Response::new(self.0.clone()))
+    }
+}
+
+#[tokio::test]
+async fn a_hostile_daemon_cannot_make_the_reader_loop_or_accept_unsigned_records() {
+    let mut pair = Pair::start().await;
+    pair.create("key", KeyKind::Hashes).await;
+    let export = succeeded(pair.cli(&["audit", "export"], b"").await);
+    let (record, checkpoint) = export.trim().split_once('\n').unwrap();
+    pair.p1.kill();
+    for (records, checkpoint, cause) in [
+        (vec![""], "", "other than a record"),
+        (vec![], "", "withholds"),
+        (vec![record], "", "cut short"),
+        (vec![record], checkpoint, "repeated"),
+    ] {
+        let records = records.into_iter().map(Into::into).collect();
+        let page = FixedPage(v1::ListAuditRecordsResponse {
+            records,
+            checkpoint: checkpoint.into(),
+            newest_seq: 9,
+        });
+        let client_ca = Authority::load(&pair.p1.config().clients[0].ca).unwrap();
+        let gate = Gate::new(&pair.p1.credentials(), vec![(client_ca, "client")]).unwrap();
+        let listener = tokio::net::TcpListener::bind(pair.p1.config().listen).await.unwrap();
+        let routes =
+            tonic::service::Routes::new(v1::audit_service_server::AuditServiceServer::new(page));
+        let server = tokio::spawn(gate.serve(listener, routes, std::future::pending()));
+        assert_failed(&pair.cli(&["audit", "verify"], b"").await, cause);
+        server.abort();
+        server.await.unwrap_err();
+    }
 }

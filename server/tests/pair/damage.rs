@@ -46,6 +46,8 @@ async fn the_wrong_key_a_damaged_row_or_a_newer_schema_stops_the_daemon_and_chan
         ("UPDATE keys SET name = 'other'", "key other is damaged"),
         ("UPDATE keys SET public_key = x'02'", "public_key must be 33 bytes"),
         ("UPDATE audit SET line = replace(line, 'client', 'nobody')", "audit record 1 is damaged"),
+        ("DELETE FROM audit", "end of the audit log is damaged"),
+        ("UPDATE meta SET audit_pruned_through = 99", "end of the audit log is damaged"),
         ("DELETE FROM meta", "`meta` row is missing"),
     ] {
         p1.sql(sql).await;
@@ -98,4 +100,46 @@ async fn an_old_db_file_under_a_later_wal_is_a_plain_rollback() {
         );
         assert_eq!(pair.audit(["p1", "p2"][index]).await[1]["event"], "rolled_back");
     }
+}
+
+#[tokio::test]
+async fn the_wrong_db_file_after_a_crash_leaves_the_wal_for_the_right_one() {
+    let mut pair = Pair::start().await;
+    pair.p2.stop().await;
+    let theirs = fs::read(pair.p2.database()).unwrap();
+    pair.p1.stop().await;
+    let mut pair = pair.started().await;
+    let key = pair.create("key", KeyKind::Hashes).await;
+    pair.p1.kill();
+
+    let ours = fs::read(pair.p1.database()).unwrap();
+    for (wrong, cause) in [
+        (theirs, "belongs to party"),
+        (vec![b'x'; 4096], "not a database"),
+        (vec![], "missing or empty"),
+    ] {
+        fs::write(pair.p1.database(), wrong).unwrap();
+        assert_failed(&pair.p1.run(&["serve"]).await, cause);
+    }
+    fs::write(pair.p1.database(), ours).unwrap();
+    pair.p1.start().await;
+    pair.sign(&key, 1).await;
+}
+
+#[tokio::test]
+async fn a_rollback_stays_in_view_until_its_record_is_written() {
+    let mut pair = Pair::start().await;
+    pair.p1.stop().await;
+    let backup = pair.p1.copy_data();
+    pair.p1.start().await;
+    pair.create("key", KeyKind::Hashes).await;
+    pair.p1.kill();
+    pair.p1.restore_data(&backup);
+    pair.p1
+        .sql("CREATE TRIGGER fail BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'no room'); END")
+        .await;
+    assert_failed(&pair.p1.run(&["serve"]).await, "no room");
+    pair.p1.sql("DROP TRIGGER fail").await;
+    pair.p1.start().await;
+    assert_eq!(pair.audit("p1").await[0]["event"], "rolled_back");
 }

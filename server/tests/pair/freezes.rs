@@ -143,8 +143,10 @@ async fn a_freeze_holds_even_if_the_database_cannot_take_it() {
     cheat(&tap, 0, None);
     pair.refusal(&key).await;
     tap.clear();
+    pair.p2.sql("DROP TRIGGER fail").await;
     pair.p2.crash_and_restart().await;
     assert_frozen(&pair, &key, "peer.p1").await;
+    assert!(pair.audit("p2").await.iter().any(|record| record["by"] == "guard_dir"));
 }
 
 #[tokio::test]
@@ -201,4 +203,56 @@ async fn a_freeze_at_p1_withholds_a_signature_that_is_already_in_flight() {
         Code::FailedPrecondition,
         "frozen at p1",
     );
+}
+
+#[tokio::test]
+async fn a_freeze_at_p2_withholds_an_answer_that_is_already_computed() {
+    use sqlx::ConnectOptions;
+    let (pair, tap) = Pair::tapped().await;
+    let (key, answered) = (pair.create("key", KeyKind::Hashes).await, tap.record());
+    // While we hold the database, P2's answer waits for its commit.
+    let mut holder = sqlx::sqlite::SqliteConnectOptions::new()
+        .filename(pair.p2.database())
+        .connect()
+        .await
+        .unwrap();
+    sqlx::query("BEGIN IMMEDIATE").execute(&mut holder).await.unwrap();
+    let freeze = async {
+        until("P2 has spent", async || pair.depths().await[1] < IDLE_DEPTH).await;
+        succeeded(pair.p2.run(&["freeze", "key.key"]).await);
+    };
+    let release = async {
+        until("the freeze has begun", async || pair.p2.dir.join("guard/freeze.key.key").exists())
+            .await;
+        sqlx::query("ROLLBACK").execute(&mut holder).await.unwrap();
+    };
+    let (refusal, (), ()) = tokio::join!(pair.refusal(&key), freeze, release);
+    assert_refused(Err::<(), _>(refusal), Code::FailedPrecondition, "frozen at p2");
+    assert!(answered.lock().is_empty());
+}
+
+#[tokio::test]
+async fn freezing_everything_stops_a_key_that_is_half_made() {
+    let (pair, tap) = Pair::tapped().await;
+    let (config, mut frames) = (pair.p2.config_file(), 0..);
+    tap.set(move |passing| {
+        // P1's last message.
+        if let Passing::FromP1(Run::Keygen, _) = passing
+            && frames.next() == Some(3)
+        {
+            succeeded(
+                std::process::Command::new(TWINSIGND)
+                    .args(["freeze", "all", "--config"])
+                    .arg(&config)
+                    .output()
+                    .unwrap(),
+            );
+        }
+        true
+    });
+    pair.impatient_client()
+        .create_key(&name("key"), KeySpec::default(), new_request_id())
+        .await
+        .unwrap_err();
+    assert_eq!(pair.p2.sql("SELECT count(*) FROM keys").await, [0]);
 }

@@ -35,7 +35,7 @@ async fn work_past_a_limit_is_refused_while_the_accepted_work_still_waits() {
         pair.p2.signal(Signal::CONT);
         drop(calls);
         until("it is counted", async || {
-            pair.audit("p1").await.iter().any(|record| record["event"] == "overloaded")
+            pair.audit("p1").await.iter().any(|record| record["event"] == "refusals_counted")
         })
         .await;
     }

@@ -44,9 +44,8 @@ struct Rig {
 }
 
 impl Rig {
-    /// Returns when the fault has ended. How long it lasts is an input, like its victims.
-    async fn inflict(&mut self, fault: Fault) {
-        let victims = *[&[0][..], &[1], &[0, 1]].choose(&mut self.rng).unwrap();
+    /// Returns when the fault has ended. How long it lasts is an input.
+    async fn inflict(&mut self, fault: Fault, victims: &[usize]) {
         let length = Duration::from_millis(self.rng.random_range(0..200));
         match fault {
             Fault::Cut | Fault::Stall => {
@@ -101,6 +100,10 @@ impl Rig {
         keep(&mut self.db_files[party], fs::read(daemon.database()).unwrap());
         keep(&mut self.directories[party], daemon.copy_data());
         daemon.start().await;
+    }
+
+    fn rollbacks_seen(&self) -> [usize; 2] {
+        [&self.pair.p1, &self.pair.p2].map(|daemon| daemon.log().matches("rolled back").count())
     }
 
     /// How long it took until requests that began after now had succeeded with both keys.
@@ -182,6 +185,8 @@ async fn no_fault_repeats_a_presignature_loses_a_result_or_needs_an_operator() {
         }
         rig.recovery().await;
         let rollback = matches!(fault, RestoreDirectory | RestoreDbFile);
+        let victims = *[&[0][..], &[1], &[0, 1]].choose(&mut rig.rng).unwrap();
+        let rollbacks_seen = rig.rollbacks_seen();
         let creator = rig.pair.impatient_client();
         let new_key = (round % 4 == 0 && !rollback).then(|| {
             tokio::spawn(async move {
@@ -196,13 +201,17 @@ async fn no_fault_repeats_a_presignature_loses_a_result_or_needs_an_operator() {
         });
         sleep(Duration::from_millis(rig.rng.random_range(0..40))).await;
 
-        rig.inflict(fault).await;
+        rig.inflict(fault, victims).await;
         let took = rig.recovery().await;
         assert!(took < RECOVERY_LIMIT, "fault {round}, {fault:?}: signing resumed after {took:?}");
+        assert!(
+            rollback || rig.rollbacks_seen() == rollbacks_seen,
+            "fault {round}, {fault:?} looked like a rollback"
+        );
         recoveries.entry(fault).or_default().push(took);
 
         let acknowledged = std::mem::take(&mut rig.ledger.lock().acknowledged);
-        for each in acknowledged.into_iter().filter(|_| !rollback) {
+        for each in acknowledged.into_iter().filter(|_| !(rollback && victims.contains(&0))) {
             let again = client.sign_batch(&keys[each.key].name, each.items, each.id).await.unwrap();
             assert_eq!(again, each.signed, "fault {round}, {fault:?}: a result was lost");
         }

@@ -59,6 +59,6 @@ async fn under_ten_times_the_load_memory_is_flat_accepted_work_ends_and_others_g
     );
     assert!(refused >= 9 * signed);
     for party in 0..2 {
-        assert!(peaks[2][party] < (peaks[0][party] * 4 / 3).min(300_000));
+        assert!(peaks[2][party] < (peaks[1][party] * 4 / 3).min(300_000));
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use twinsign_client::Name;
 use twinsign_client::audit::{self, Chain, Event, Log, Record, Span};
 use twinsign_client::config::Config;
+use twinsign_client::process::unix_time;
 use twinsign_core::api::{Action, IdentityKey};
 
 use crate::Context;
@@ -19,7 +20,11 @@ pub enum Command {
     /// Check both parties' logs, or exported files of one party, oldest first
     Verify { files: Vec<PathBuf> },
     /// List what only one party has on record, and exit with 0 only if there is nothing
-    Compare,
+    Compare {
+        /// Look only at the last DAYS days, which you need once a log has been archived
+        #[arg(long)]
+        days: Option<u32>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -48,13 +53,13 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Export(selection) => {
             let mut log = select(&config, &pinned, selection)?;
             log.read(|page| write_lines(page.into_iter().map(|(line, _)| line))).await?;
-            write_lines(log.finish()?.into_iter().map(|(_, checkpoint)| checkpoint))
+            write_lines(log.finish().into_iter().map(|(_, checkpoint)| checkpoint))
         }
         Command::Verify { files } if files.is_empty() => {
             for mut log in logs(&config, &pinned)? {
                 log.read(|_| anyhow::Ok(())).await?;
                 let party = log.party().clone();
-                let Some((span, _)) = log.finish()? else {
+                let Some((span, _)) = log.finish() else {
                     output.record(json!({ "party": party, "records": 0 }))?;
                     continue;
                 };
@@ -70,11 +75,12 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Verify { files } => {
             let mut chain = Chain::new(&config.deployment, &pinned);
             files.iter().try_for_each(|file| audit::read_export(&mut chain, file))?;
-            output.record(describe(&chain.finish()?))
+            output.record(describe(&chain.span()?))
         }
-        Command::Compare => {
+        Command::Compare { days } => {
+            let since = days.map_or(0, |days| unix_time().saturating_sub(86_400 * u64::from(days)));
             let audit::Comparison { matched, differences } =
-                audit::compare(&mut logs(&config, &pinned)?).await?;
+                audit::compare(&mut logs(&config, &pinned)?, since).await?;
             let rows = differences.iter().map(|act| {
                 json!({
                     "only_at": act.only_at, "seq": act.seq, "time": act.time,
@@ -84,7 +90,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             output.rows(rows, &["only_at", "seq", "operation", "key", "request_id"])?;
             ensure!(
                 differences.is_empty(),
-                "{} are in one log only, and {matched} in both",
+                "{} are in one log only, and {matched} in both; if older records were archived, pass --days",
                 differences.len()
             );
             output.record(json!({ "matched": matched }))
@@ -137,8 +143,8 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
         Event::Refused { caller, call, code, reason, .. } => {
             format!("refused {call} from {caller}: {reason} ({code})")
         }
-        Event::Overloaded { caller, refusals } => {
-            format!("refused {refusals} calls from {caller} for lack of room")
+        Event::RefusalsCounted { caller, refusals } => {
+            format!("refused {refusals} more calls from {caller}")
         }
         Event::Frozen { scope, by } => format!("froze {scope} ({by:?})"),
         Event::Unfrozen { scope } => format!("unfroze {scope}"),
