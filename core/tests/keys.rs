@@ -5,7 +5,7 @@ use bip32::{ChildNumber, Prefix, XPub};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use twinsign_core::api::{HashFunction, Item};
-use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, Path, PublicKey};
+use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, Path, PublicKey, Signature};
 
 fn key_of(private_key: u64, kind: KeyKind) -> KeyInfo {
     let mut bytes = [0; 32];
@@ -71,4 +71,31 @@ fn a_messages_key_takes_no_raw_hash_and_no_path_and_has_no_xpub() {
     assert!(refusal(Item::hash([1; 32])).contains("no raw hashes"));
     assert!(refusal(message.clone().at("m/0".parse().unwrap())).contains("no derived keys"));
     assert_eq!(key.derive(&Path::default()).unwrap().xpub(), None);
+}
+
+#[test]
+fn a_signature_verifies_only_with_its_key_its_recovery_id_and_a_low_s() {
+    let (key, other) = (key_of(7, KeyKind::Hashes), key_of(8, KeyKind::Hashes));
+    let secret =
+        secp256k1::SecretKey::from_secret_bytes(std::array::from_fn(|at| 7 * u8::from(at == 31)));
+    let compact =
+        secret.unwrap().sign_ecdsa(secp256k1::Message::from_digest([1; 32])).serialize_compact();
+    let verifies = |key: &KeyInfo, signature: &Signature| {
+        key.public_key.verifies(key.spec.scheme.curve, &[1; 32], signature)
+    };
+    let mut valid = Signature::candidates(&compact).unwrap().to_vec();
+    valid.retain(|signature| verifies(&key, signature));
+    let [valid] = valid[..] else { panic!("{valid:?}") };
+
+    let high_s =
+        secp256k1::SecretKey::from_secret_bytes(valid.s).unwrap().negate().to_secret_bytes();
+    assert!(!verifies(&key, &Signature { s: high_s, recovery_id: valid.recovery_id ^ 1, ..valid }));
+    assert!(!verifies(&other, &valid));
+}
+
+#[test]
+fn a_public_key_with_a_wrong_tag_has_no_children() {
+    let mut key = key_of(7, KeyKind::Hashes);
+    key.public_key.0[0] = 4;
+    assert!(key.derive(&"m/0".parse().unwrap()).is_err());
 }

@@ -96,3 +96,23 @@ fn challenge_powers<'a, C: Curve>(
     let e = statement.with("commitment", t_point).scalar::<C>("schnorr challenge");
     std::iter::successors(Some(e), move |power| Some(*power * e))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::curve::Secp256k1;
+    use crate::protocol::tests::seeded;
+
+    #[test]
+    fn the_challenge_covers_the_context_the_statement_and_the_commitment() {
+        let [a, b] = [1, 2].map(|seed| Witness::<Secp256k1>::random(&mut seeded(seed)).point);
+        let e = |context, point, t| {
+            challenge_powers::<Secp256k1>(&Transcript::new(context), [point].iter(), &t).next()
+        };
+        assert!(
+            [e("other", a, a), e("test", b, a), e("test", a, b)]
+                .iter()
+                .all(|other| *other != e("test", a, a))
+        );
+    }
+}

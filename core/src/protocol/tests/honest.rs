@@ -140,3 +140,50 @@ fn a_callers_own_mistakes_are_not_blamed_on_the_peer() {
         ));
     }
 }
+
+#[test]
+fn a_damaged_share_is_our_own_fault() {
+    let mut signers = Signers::new(KeyKind::Hashes, 10);
+    // The secret, and the peer's point.
+    for damaged in [0..32, 66..98] {
+        let mut bytes = signers.keys.1.share.to_bytes();
+        bytes[damaged].fill(0xff);
+        let (share, rng) = (KeyShare::from_bytes(&bytes).unwrap(), &mut signers.rng);
+        let (_, presigner) = set_up(&signers.pair, &mut honestly, rng).unwrap();
+        assert!(matches!(
+            presigner.presign(&signers.keys.1.info, &share, 1, rng),
+            Err(Abort::OwnFault(_))
+        ));
+    }
+}
+
+#[test]
+fn the_greeting_covers_every_parameter_of_a_run() {
+    fn parameters<T>(step: Step<T>) -> Vec<u8> {
+        step.send.unwrap().into_bytes()[..32].into()
+    }
+    let Signers { pair, keys: (key, _), rng, .. } = &mut Signers::new(KeyKind::Hashes, 11);
+    let (other, messages) =
+        (super::pair(rng), KeySpec { kind: KeyKind::Messages, ..key.info.spec });
+    let mut keygen = |pair: &Pair, name: &str, spec| {
+        parameters(generate_key(pair, Role::P1, &name.parse().unwrap(), spec, rng))
+    };
+    let mut seen = vec![
+        keygen(pair, "key", key.info.spec),
+        keygen(pair, "other", key.info.spec),
+        keygen(pair, "key", messages),
+    ];
+    let pairs = [
+        Pair { deployment: "other".parse().unwrap(), ..pair.clone() },
+        Pair { p1: other.p1, ..pair.clone() },
+        Pair { p2: other.p2, ..pair.clone() },
+    ];
+    seen.extend(pairs.iter().map(|pair| keygen(pair, "key", key.info.spec)));
+
+    for (spec, count) in [(key.info.spec, 1), (key.info.spec, 2), (messages, 1)] {
+        let (presigner, _) = set_up(pair, &mut honestly, &mut seeded(1)).unwrap();
+        let info = crate::key::KeyInfo { spec, ..key.info.clone() };
+        seen.push(parameters(presigner.presign(&info, &key.share, count, rng).unwrap()));
+    }
+    assert_eq!(seen.iter().collect::<HashSet<_>>().len(), seen.len());
+}
