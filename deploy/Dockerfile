@@ -10,7 +10,7 @@ RUN target="$(rustc --print host-tuple)" \
        cargo build --release --locked --target "$target" \
     && mkdir -p /out/bin \
     && cp "target/$target/release/twinsignd" "target/$target/release/twinsign" /out/bin/ \
-    && mkdir -p /pair/client /pair/p1/data /pair/p1/guard /pair/p2/data /pair/p2/guard \
+    && mkdir -p /pair/backups /pair/client /pair/p1/data /pair/p1/guard /pair/p2/data /pair/p2/guard \
     && rm -r target
 
 FROM scratch

@@ -4,8 +4,9 @@
 CREATE TABLE meta (
     deployment TEXT NOT NULL,
     party TEXT NOT NULL,
-    -- Sealed, and empty inside: it opens only under the right master key.
-    master_key_check BLOB NOT NULL,
+    -- Sealed under the master key. It protects request outcomes and the audit log, which hold no
+    -- secret, so a new master key need not rewrite them.
+    records_key BLOB NOT NULL,
     audit_pruned_through INTEGER NOT NULL,
     -- Authenticates both ends of the audit log, and the header's stamp, under the master key.
     audit_ends_tag BLOB NOT NULL
@@ -21,18 +22,26 @@ CREATE TABLE keys (
     parties TEXT NOT NULL,
     public_key BLOB NOT NULL,
     chain_code BLOB NOT NULL,
+    epoch BLOB NOT NULL,
     origin TEXT NOT NULL,
     state TEXT NOT NULL,
     state_version INTEGER NOT NULL,
+    -- When this epoch and state became current, in microseconds. It orders the backups.
+    revision INTEGER NOT NULL,
+    -- While deletion is pending: when this party's waiting period ends.
+    deletable_at INTEGER NOT NULL,
     -- 0 until the other party is known to have stored its share. Nothing is released before.
     confirmed INTEGER NOT NULL,
-    -- Sealed under the master key, and bound to the columns above.
-    share BLOB NOT NULL
+    shares_row INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- Unconfirmed shares that a retry replaced because the peer said it had no such key. Nothing reads
--- them, but if that was a lie told to a restored database, the key is not lost.
-CREATE TABLE replaced_keys AS SELECT * FROM keys;
+-- A key's share and, during a refresh, the next one: sealed under the master key, and bound to the
+-- key's row. Rows here are only appended, or overwritten at the same length. SQLite never moves
+-- such a row, so it leaves no stray copy of an old share in a page.
+CREATE TABLE shares (
+    shares_row INTEGER PRIMARY KEY,
+    sealed BLOB NOT NULL
+) STRICT;
 
 -- A row here proves nothing: only the witness says which of its presignatures are unspent.
 CREATE TABLE presignature_batches (
@@ -41,7 +50,8 @@ CREATE TABLE presignature_batches (
     peer TEXT NOT NULL,
     role TEXT NOT NULL,
     len INTEGER NOT NULL,
-    -- Sealed under the master key and the witness's key, and bound to the columns above.
+    -- Sealed under the master key, the witness's salt and the key's share, and bound to the
+    -- columns above. So a stray copy is unreadable once that share is gone.
     presignatures BLOB NOT NULL
 ) STRICT;
 

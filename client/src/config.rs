@@ -10,6 +10,7 @@ use twinsign_core::api::{Identity, IdentityKey, Name};
 use zeroize::Zeroizing;
 
 use crate::Error;
+use crate::encryption::Recipient;
 use crate::transport::{Address, Authority, Credentials, Remote};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -38,6 +39,8 @@ pub struct Party {
     pub address: Address,
     pub identity_key: IdentityKey,
     pub ca: PathBuf,
+    /// Its share of an imported key is encrypted to this.
+    pub encryption_key: Option<Recipient>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -8,7 +8,7 @@ use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use twinsign_core::api::{CreateKeyRequest, SignRequest};
+use twinsign_core::api::SignRequest;
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_server::{SignerService, SignerServiceServer};
 
@@ -68,9 +68,38 @@ impl SignerService for Forwarder {
     ) -> Reply<v1::CreateKeyResponse> {
         let mut request = request.into_inner();
         fill_in(&mut request.request_id);
-        let CreateKeyRequest { id, key, spec } = (&request).try_into().map_err(Error::Invalid)?;
-        let key = describe(&self.0.create_key(&key, spec, id).await?, &Path::default())?;
+        let key = describe(&self.0.send_create(request).await?, &Path::default())?;
         Ok(Response::new(v1::CreateKeyResponse { key: Some(key), receipts: Vec::new() }))
+    }
+
+    async fn refresh_key(
+        &self,
+        request: Request<v1::RefreshKeyRequest>,
+    ) -> Reply<v1::RefreshKeyResponse> {
+        let mut request = request.into_inner();
+        fill_in(&mut request.request_id);
+        if request.from_epoch.is_empty() {
+            request.from_epoch = self
+                .0
+                .get_key(&request.name.parse().map_err(Error::Invalid)?)
+                .await?
+                .info
+                .epoch
+                .0
+                .into();
+        }
+        let key = describe(&self.0.send_refresh(request).await?, &Path::default())?;
+        Ok(Response::new(v1::RefreshKeyResponse { key: Some(key), receipts: Vec::new() }))
+    }
+
+    async fn set_key_state(
+        &self,
+        request: Request<v1::SetKeyStateRequest>,
+    ) -> Reply<v1::SetKeyStateResponse> {
+        let mut request = request.into_inner();
+        fill_in(&mut request.request_id);
+        let key = describe(&self.0.send_state(request).await?, &Path::default())?;
+        Ok(Response::new(v1::SetKeyStateResponse { key: Some(key), receipts: Vec::new() }))
     }
 
     async fn get_key(&self, request: Request<v1::GetKeyRequest>) -> Reply<v1::GetKeyResponse> {
@@ -128,6 +157,7 @@ fn describe(key: &Key, path: &Path) -> Result<v1::Key, Error> {
     let derived = key.info.derive(path)?;
     Ok(v1::Key {
         presignature_count: key.presignatures.cast_signed(),
+        deletable_time_seconds: key.deletable_at.unwrap_or(0).cast_signed(),
         derived: Some(v1::DerivedKey {
             path: path.to_string(),
             public_key: derived.public_key().0.into(),

@@ -19,6 +19,7 @@
 pub mod audit;
 mod client;
 pub mod config;
+pub mod encryption;
 mod error;
 pub mod gateway;
 pub mod process;
@@ -28,6 +29,7 @@ pub use client::{Client, Key, KeyPage, Signed, new_request_id};
 pub use error::{Error, code_name};
 pub use twinsign_core::api::{HashFunction, Item, Name, Payload, RequestId};
 pub use twinsign_core::key::{
-    CurveId, DerivedKey, KeyInfo, KeyKind, KeySpec, MtaId, Path, PublicKey, Scheme, Signature,
+    CurveId, DerivedKey, KeyInfo, KeyKind, KeySpec, KeyState, MtaId, Origin, Path, PrivateKey,
+    PublicKey, Scheme, Signature,
 };
 pub use twinsign_proto::v1::GetStatusResponse as Status;

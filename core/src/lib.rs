@@ -3,10 +3,11 @@
 //! - [`protocol`] is 2ECDSA between the two parties, behind an interface of packed bytes.
 //! - [`key`] is what anyone may know of a key: its details, derived keys and signatures.
 //! - [`api`] is what a client and the parties sign for each other: approvals and receipts.
-//! - [`audit`] is the format of each party's log.
+//! - [`audit`] is the format of each party's log, and [`backup`] that of a share's backup.
 
 pub mod api;
 pub mod audit;
+pub mod backup;
 mod curve;
 mod invalid;
 pub mod key;

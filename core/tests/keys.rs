@@ -18,6 +18,7 @@ fn key_of(private_key: u64, kind: KeyKind) -> KeyInfo {
         parties: Vec::new(),
         public_key: PublicKey(public_key.serialize()),
         chain_code: [7; 32],
+        epoch: Default::default(),
         origin: Origin::Generated,
         state: KeyState::Enabled,
         state_version: 1,

@@ -4,7 +4,7 @@
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use twinsign_core::api::*;
-use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, PublicKey};
+use twinsign_core::key::{Epoch, KeyInfo, KeyKind, KeySpec, KeyState, Origin, PublicKey};
 
 const NOW: u64 = 1_800_000_000;
 
@@ -56,15 +56,42 @@ fn an_approval_covers_every_field_of_a_signing_request() {
 }
 
 #[test]
-fn an_approval_covers_the_kind_of_a_new_key() {
-    let (client, deployment) = (identity(1), name("prod"));
-    let mut create =
-        CreateKeyRequest { id: "id".parse().unwrap(), key: name("key"), spec: KeySpec::default() };
-    let approval = Approval::new(&client, &deployment, &create.terms(), NOW);
-    assert!(approval.check(&client.public(), &deployment, &create.terms(), NOW).is_ok());
-    create.spec.kind = KeyKind::Messages;
-    let result = approval.check(&client.public(), &deployment, &create.terms(), NOW);
-    assert_eq!(result, Err(ApprovalError::Signature));
+fn an_approval_covers_every_parameter_of_a_change() {
+    let (client, deployment, spec) = (identity(1), name("prod"), KeySpec::default());
+    let share = |party, point| PublicShare { party: name(party), point: PublicKey([point; 33]) };
+    let import = |key, chain_code, second| Action::ImportKey {
+        spec,
+        import: ImportTerms {
+            public_key: PublicKey([key; 33]),
+            chain_code: [chain_code; 32],
+            shares: vec![share("p1", 1), second],
+        },
+    };
+    let actions = [
+        Action::CreateKey { spec },
+        Action::CreateKey { spec: KeySpec { kind: KeyKind::Messages, ..spec } },
+        import(0, 0, share("p2", 2)),
+        import(1, 0, share("p2", 2)),
+        import(0, 1, share("p2", 2)),
+        import(0, 0, share("p3", 2)),
+        import(0, 0, share("p2", 3)),
+        Action::RefreshKey { from_epoch: Epoch([0; 16]) },
+        Action::RefreshKey { from_epoch: Epoch([1; 16]) },
+        Action::SetKeyState { state: KeyState::Disabled, state_version: 2 },
+        Action::SetKeyState { state: KeyState::Disabled, state_version: 3 },
+        Action::SetKeyState { state: KeyState::Enabled, state_version: 2 },
+    ];
+    let all =
+        actions.map(|action| Terms { request_id: "id".parse().unwrap(), key: name("key"), action });
+    for approved in &all {
+        let approval = Approval::new(&client, &deployment, approved, NOW);
+        for shown in &all {
+            assert_eq!(
+                approval.check(&client.public(), &deployment, shown, NOW).is_ok(),
+                shown == approved
+            );
+        }
+    }
 }
 
 #[test]
@@ -120,6 +147,7 @@ fn key() -> KeyInfo {
         parties: vec![name("p1"), name("p2")],
         public_key: PublicKey([2; 33]),
         chain_code: [3; 32],
+        epoch: Default::default(),
         origin: Origin::Generated,
         state: KeyState::Enabled,
         state_version: 1,
@@ -171,6 +199,9 @@ fn a_receipt_is_good_for_one_nonce_and_the_same_details() {
         KeyInfo { spec: KeySpec { kind: KeyKind::Messages, ..KeySpec::default() }, ..key() },
         KeyInfo { public_key: PublicKey([3; 33]), ..key() },
         KeyInfo { chain_code: [9; 32], ..key() },
+        KeyInfo { epoch: Epoch([9; 16]), ..key() },
+        KeyInfo { state: KeyState::Disabled, ..key() },
+        KeyInfo { origin: Origin::Imported, ..key() },
         KeyInfo { state_version: 2, ..key() },
     ] {
         assert!(check(&both, (&key(), 0), (&altered, 0)).is_err(), "{altered:?}");

@@ -50,7 +50,7 @@ def receipt_bytes(deployment: str, nonce: bytes, key: key_pb2.Key) -> bytes:
     return (
         encode("twinsign/receipt/v1", deployment, nonce, 1)
         + encode(key.id, key.name, *spec, len(key.parties), *key.parties)
-        + encode(key.public_key, key.chain_code, origin, state, key.state_version)
+        + encode(key.public_key, key.chain_code, key.epoch, origin, state, key.state_version)
     )
 
 

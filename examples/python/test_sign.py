@@ -17,15 +17,6 @@ import sign
 API_DOC = Path(__file__).parents[2] / "docs/api.md"
 
 
-@pytest.fixture(scope="module")
-def pair():
-    with subprocess.Popen(["twinsignd", "dev"], stdout=subprocess.PIPE) as process:
-        try:
-            yield json.loads(process.stdout.readline())
-        finally:
-            process.terminate()
-
-
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_the_example_prints_a_signature_that_verifies(pair, host):
     address = pair["address"].replace("127.0.0.1", host)

@@ -40,6 +40,6 @@ macro_rules! numbered {
 numbered!(CurveId, Curve, Secp256k1);
 numbered!(KeyKind, KeyKind, Hashes, Messages);
 numbered!(MtaId, Mta, Ot);
-numbered!(Origin, Origin, Generated);
-numbered!(KeyState, KeyState, Enabled);
+numbered!(Origin, Origin, Generated, Imported);
+numbered!(KeyState, KeyState, Enabled, Disabled, PendingDeletion, Deleted);
 numbered!(HashFunction, HashFunction, Sha256, Sha256d, Keccak256);

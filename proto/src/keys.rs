@@ -1,6 +1,6 @@
 use twinsign_core::Invalid;
-use twinsign_core::api::{CreateKeyRequest, Receipt};
-use twinsign_core::key::{KeyInfo, KeySpec, PublicKey, Scheme};
+use twinsign_core::api::Receipt;
+use twinsign_core::key::{Epoch, KeyInfo, KeySpec, PublicKey, Scheme};
 
 use crate::enums::Numbered;
 use crate::{convert_all, not_negative, required, v1};
@@ -20,18 +20,6 @@ impl TryFrom<v1::KeySpec> for KeySpec {
     }
 }
 
-impl TryFrom<&v1::CreateKeyRequest> for CreateKeyRequest {
-    type Error = Invalid;
-
-    fn try_from(request: &v1::CreateKeyRequest) -> Result<Self, Invalid> {
-        Ok(Self {
-            key: request.name.parse()?,
-            id: request.request_id.parse()?,
-            spec: request.spec.unwrap_or_default().try_into()?,
-        })
-    }
-}
-
 impl From<&KeyInfo> for v1::Key {
     fn from(key: &KeyInfo) -> Self {
         Self {
@@ -44,8 +32,8 @@ impl From<&KeyInfo> for v1::Key {
             origin: key.origin.number(),
             state: key.state.number(),
             state_version: key.state_version.cast_signed(),
-            presignature_count: 0,
-            derived: None,
+            epoch: key.epoch.0.into(),
+            ..Self::default()
         }
     }
 }
@@ -61,6 +49,7 @@ impl TryFrom<v1::Key> for KeyInfo {
             parties: convert_all("parties", key.parties)?,
             public_key: PublicKey(Invalid::unless_sized("a public key", &key.public_key)?),
             chain_code: Invalid::unless_sized("a chain code", &key.chain_code)?,
+            epoch: Epoch(Invalid::unless_sized("an epoch", &key.epoch)?),
             origin: Numbered::from_number(key.origin)?,
             state: Numbered::from_number(key.state)?,
             state_version: not_negative("state_version", key.state_version)?,

@@ -1,9 +1,11 @@
 //! The gRPC API of twinsign, and the one place where its messages become validated types.
 
+mod changes;
 mod enums;
 mod keys;
 mod signing;
 
+pub use changes::KeyChange;
 use twinsign_core::Invalid;
 
 /// The generated code of package `twinsign.v1`.

@@ -3,13 +3,15 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use k256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use k256::ecdsa::{Signature, SigningKey};
 use serde_json::Value;
+use tempfile::TempDir;
+use twinsign_client::{Client, KeySpec, new_request_id};
 
 const TWINSIGND: &str = env!("CARGO_BIN_EXE_twinsignd");
 /// Linux reports CPU time in hundredths of a second.
@@ -48,7 +50,14 @@ fn run(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
+struct Pair {
+    p1: Daemon,
+    p2: Daemon,
+    config: PathBuf,
+    _folders: [TempDir; 2],
+}
+
+fn start_pair() -> Result<Pair> {
     // On the real disk, so that commits cost what they do in production.
     let (dir, witnesses) =
         (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, tempfile::tempdir_in("/dev/shm")?);
@@ -62,11 +71,50 @@ fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
         let mut serve = Command::new(TWINSIGND);
         serve.args(["serve", "--config"]).arg(config).stderr(Stdio::null()).spawn().map(Daemon)
     };
-    let (p1, p2) = (start("p1")?, start("p2")?);
+    Ok(Pair {
+        p1: start("p1")?,
+        p2: start("p2")?,
+        config: dir.path().join("client/twinsign.toml"),
+        _folders: [dir, witnesses],
+    })
+}
 
+/// Through the library, one at a time, each after the background work of the one before.
+#[tokio::main]
+async fn measure_changes() -> Result<()> {
+    let pair = start_pair()?;
+    let client = Client::from_config_file(&pair.config)?;
+    let settle = async |name| {
+        while client.get_key(&name).await?.presignatures == 0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        anyhow::Ok(Instant::now())
+    };
+    let mut name =
+        client.create_key(&"first".parse()?, KeySpec::default(), new_request_id()).await?.info.name;
+    let (mut keygens, mut refreshes) = (Vec::new(), Vec::new());
+    for index in 0..31 {
+        let start = settle(name).await?;
+        name = format!("key-{index}").parse()?;
+        let key = client.create_key(&name, KeySpec::default(), new_request_id()).await?;
+        keygens.push(start.elapsed());
+        let start = settle(name.clone()).await?;
+        client.refresh_key(&key.info, new_request_id()).await?;
+        refreshes.push(start.elapsed());
+    }
+    for (what, mut times) in [("keygen", keygens), ("refresh", refreshes)] {
+        times.sort();
+        println!("{what}: median {:.1?}, slowest of 31 {:.1?}", times[15], times[30]);
+    }
+    Ok(())
+}
+
+fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
+    let Pair { p1, p2, config, .. } = &start_pair()?;
     let client_before = cpu_micros(std::process::id(), true)?;
     let mut bench = Command::new(cli);
-    bench.env("TWINSIGN_CONFIG", dir.path().join("client/twinsign.toml"));
+    bench.env("TWINSIGN_CONFIG", config);
     let report = run(bench.args([
         "--json",
         "bench",
@@ -116,5 +164,5 @@ fn main() -> Result<()> {
     {
         measure(&cli, signs, batch, v)?;
     }
-    Ok(())
+    measure_changes()
 }

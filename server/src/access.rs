@@ -100,7 +100,11 @@ impl fmt::Display for Caller {
 #[serde(rename_all = "lowercase")]
 pub enum Operation {
     Create,
+    Import,
     Sign,
+    Refresh,
+    /// Disable, enable and delete.
+    Retire,
     /// The others include it, because a client checks their results against the key.
     Read,
     /// The log is about every key, so this counts only in a grant for `*`.

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use tonic::Status;
 use twinsign_client::code_name;
 use twinsign_client::transport::OnRecord;
-use twinsign_core::api::{CreateKeyRequest, SignRequest, Terms};
+use twinsign_core::api::{SignRequest, Terms};
 use twinsign_core::audit::{Approved, Event, Head};
 use twinsign_core::printable;
-use twinsign_proto::v1;
+use twinsign_proto::{KeyChange, v1};
 
 use crate::Reply;
 use crate::node::Node;
@@ -79,13 +79,15 @@ impl Call for v1::BatchSignRequest {
     }
 }
 
-impl Call for v1::CreateKeyRequest {
+pub struct Changing<R>(pub R);
+
+impl<R: KeyChange> Call for Changing<R> {
     fn name(&self) -> &'static str {
-        "create_key"
+        R::NAME
     }
 
     fn request(&self) -> Option<Approved> {
-        approved(CreateKeyRequest::try_from(self).ok()?.terms(), self.approval.as_ref()?)
+        approved(self.0.terms().ok()?, self.0.approval()?)
     }
 }
 

@@ -14,12 +14,13 @@ use twinsign_proto::v1;
 
 use crate::access::Operation;
 use crate::config::Client;
+use crate::keys::Key;
 use crate::store::Change;
 use crate::{Reply, invalid};
 
 /// About a second of work. Each client has its own queue, so none can crowd out another.
 const MAX_QUEUED_SIGNATURES: usize = 4096;
-/// Lets a client create 32 keys at a time.
+/// Lets a client make or refresh 32 keys at a time.
 const KEY_IN_SIGNATURES: usize = 128;
 
 /// A request whose approval and grant this daemon has checked. Only [`Clients`] makes one.
@@ -43,25 +44,30 @@ impl Authorised {
         &self.fingerprint
     }
 
+    /// `event` gets the client's name and the request.
+    pub fn record(&self, event: impl FnOnce(Name, Approved) -> Event) -> Change {
+        event(self.client.name.clone(), self.request.clone()).into()
+    }
+
     pub fn record_of_signing(&self, released: &[Signature]) -> Change {
         let signatures =
             released.iter().map(|signature| hex::encode(signature.compact())).collect();
-        Event::Signed {
-            client: self.client.name.clone(),
-            request: self.request.clone(),
-            signatures,
-        }
-        .into()
+        self.record(|client, request| Event::Signed { client, request, signatures })
     }
 
     pub fn record_of_creating(&self, key: &KeyInfo) -> Change {
         let public_key = hex::encode(key.public_key.0);
-        Event::KeyCreated {
-            client: self.client.name.clone(),
-            request: self.request.clone(),
-            public_key,
+        self.record(|client, request| Event::KeyCreated { client, request, public_key })
+    }
+
+    pub fn check_refreshes(&self, key: &Key) -> Reply<()> {
+        let KeyInfo { name, epoch, .. } = &key.info;
+        if self.terms().action == (Action::RefreshKey { from_epoch: *epoch }) {
+            return Ok(());
         }
-        .into()
+        Err(Status::failed_precondition(format!(
+            "key {name} is in epoch {epoch}, so this refresh is stale"
+        )))
     }
 }
 
@@ -104,6 +110,9 @@ impl Clients {
 
         let (operation, work) = match &terms.action {
             Action::CreateKey { .. } => (Operation::Create, KEY_IN_SIGNATURES),
+            Action::ImportKey { .. } => (Operation::Import, KEY_IN_SIGNATURES),
+            Action::RefreshKey { .. } => (Operation::Refresh, KEY_IN_SIGNATURES),
+            Action::SetKeyState { .. } => (Operation::Retire, 1),
             Action::Sign { items } => (Operation::Sign, items.len()),
         };
         let _place_in_queue = queue.clone().try_acquire_many_owned(work as u32).map_err(|_| {

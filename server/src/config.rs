@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use twinsign_client::config::{Tls, anchor, read_toml};
+use twinsign_client::encryption::Recipient;
 use twinsign_client::transport::Address;
 use twinsign_core::api::{IdentityKey, Name};
 
@@ -14,10 +15,15 @@ pub use crate::access::Grant;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub source: PathBuf,
     pub deployment: Name,
     pub name: Name,
     pub listen: SocketAddr,
     pub identity: PathBuf,
+    /// An age identity, for this party's share of an imported key.
+    pub encryption_key: PathBuf,
     pub master_key: PathBuf,
     /// This daemon's own CA, whose certificates may administer it.
     pub ca: PathBuf,
@@ -27,6 +33,9 @@ pub struct Config {
     pub witness_dir: Option<PathBuf>,
     #[serde(default = "default_retry_window_hours")]
     pub retry_window_hours: u32,
+    #[serde(default = "default_deletion_wait_seconds")]
+    pub deletion_wait_seconds: u32,
+    pub backup: Backup,
     pub tls: Tls,
     #[serde(default)]
     pub pool: PoolSize,
@@ -37,6 +46,17 @@ pub struct Config {
 
 fn default_retry_window_hours() -> u32 {
     24
+}
+
+fn default_deletion_wait_seconds() -> u32 {
+    7 * 86_400
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Backup {
+    pub dir: PathBuf,
+    pub recipient: Recipient,
 }
 
 /// Presignatures for each key.
@@ -81,7 +101,10 @@ impl Config {
     /// Relative paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
         let mut config: Self = read_toml(path)?;
+        config.source = path.into();
         let own = [
+            &mut config.encryption_key,
+            &mut config.backup.dir,
             &mut config.identity,
             &mut config.master_key,
             &mut config.ca,
@@ -97,6 +120,11 @@ impl Config {
         Ok(config)
     }
 
+    /// Where a new master key waits during a rotation.
+    pub(crate) fn staged_master_key(&self) -> PathBuf {
+        self.master_key.with_added_extension("new")
+    }
+
     fn check(&self) -> Result<()> {
         ensure!(self.peers.len() == 1, "list exactly one peer: keys are shared by two parties");
         ensure!(self.peers[0].name != self.name, "the peer has this daemon's own name");
@@ -104,6 +132,7 @@ impl Config {
             self.retry_window_hours >= 2,
             "retry_window_hours must be at least 2, to outlast every approval"
         );
+        ensure!(self.deletion_wait_seconds > 0, "deletion_wait_seconds must be above 0");
         let PoolSize { min, max } = self.pool;
         ensure!(
             1 <= min && min <= max && max <= PoolSize::LIMIT,

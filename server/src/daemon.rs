@@ -22,8 +22,9 @@ use crate::api::{AdminApi, AuditApi, PeerApi, Readiness, SignerApi};
 use crate::config::Config;
 use crate::files;
 use crate::link::MAX_MESSAGE_BYTES;
-use crate::node::{Node, Session};
+use crate::node::Node;
 use crate::p1::P1;
+use crate::session::Session;
 
 /// Room for the largest request: 1 MiB of messages, and 1,024 of the longest paths.
 const MAX_REQUEST_BYTES: usize = 2 << 20;
@@ -99,6 +100,11 @@ impl Daemon {
             .add_service(AuditServiceServer::new(AuditApi(node.clone())))
             .add_service(AdminServiceServer::new(AdminApi { node: node.clone(), peer: peer.name }));
 
+        let backups = node.clone();
+        let backups =
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { backups.keep_backups_current().await },
+            ));
         let mut link = AbortOnDropHandle::new(tokio::spawn(async move {
             match p1 {
                 Some(p1) => p1.run().await,
@@ -124,18 +130,19 @@ impl Daemon {
             () = readiness.report(&health) => Ok(()),
             () = node.requests.forget_old_ones() => Ok(()),
             () = node.tend_audit_log() => Ok(()),
+            () = node.store.keep_scrubbing() => Ok(()),
             () = overdue => Ok(()),
             _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
             result = drained => result,
         };
-        drop(link);
+        drop((link, backups));
         node.note_overloads().await;
         node.store.close().await;
         result
     }
 }
 
-fn lock_data_dir(config: &Config) -> Result<File> {
+pub(crate) fn lock_data_dir(config: &Config) -> Result<File> {
     files::ensure_private_dir(&config.data_dir)?;
     let directory = File::open(&config.data_dir)?;
     match directory.try_lock() {

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
@@ -44,4 +45,22 @@ pub fn sync_dir(path: &Path) -> io::Result<()> {
 pub fn sync_new(file: &File, path: &Path) -> io::Result<()> {
     file.sync_all()?;
     sync_dir(path.canonicalize()?.parent().unwrap_or(path))
+}
+
+/// Makes a new file appear whole or not at all.
+pub fn publish(path: &Path, contents: &[u8]) -> io::Result<()> {
+    staged(path, contents)?.persist_noclobber(path)?;
+    sync_dir(path.parent().unwrap_or(path))
+}
+
+/// Leaves either the old contents or the new.
+pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    staged(path, contents)?.persist(path)?;
+    sync_dir(path.parent().unwrap_or(path))
+}
+
+fn staged(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents)?;
+    file.as_file().sync_all().map(|()| file)
 }

@@ -9,6 +9,7 @@ mod admin_client;
 mod api;
 mod audit;
 mod authorise;
+mod backup;
 mod compute;
 pub mod config;
 mod daemon;
@@ -17,17 +18,21 @@ mod freeze;
 mod keyed_lock;
 mod keys;
 mod link;
+mod new_key;
 mod node;
+pub mod offline;
 mod p1;
 mod p2;
 mod pool;
 mod requests;
 mod seal;
+mod session;
 pub mod setup;
 mod store;
 
 pub use admin_client::AdminClient;
 pub use daemon::Daemon;
+pub use files::write_new as write_secret_file;
 pub use freeze::Scope;
 
 /// The result of serving a request. The error is what the caller is told.

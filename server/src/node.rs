@@ -1,34 +1,42 @@
-//! The state that both roles share, and the steps that both take.
+//! The state that both roles share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use tokio_util::task::TaskTracker;
 use tonic::Status;
 use twinsign_client::config::read_identity;
+use twinsign_client::encryption::Identities;
 use twinsign_client::transport::Overloads;
-use twinsign_core::api::{Identity, Name, Receipt, SignRequest, Statement, Target};
+use twinsign_core::api::{Identity, Name, Receipt, Statement};
 use twinsign_core::audit::{Checkpoint, Freezer, Head};
 use twinsign_core::key::{KeyInfo, Signature};
-use twinsign_core::protocol::{Abort, Pair, Party, Role};
+use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1;
 
 use crate::audit::Allowances;
-use crate::authorise::{Authorised, Clients};
-use crate::compute::{Priority, Weight};
-use crate::config::{Client, Config};
+use crate::authorise::Clients;
+use crate::backup::Backups;
+use crate::compute::Priority;
+use crate::config::Config;
 use crate::freeze::{Freezes, Scope};
 use crate::keys::{Key, Keys};
 use crate::pool::{PoolId, Pools, Witness};
-use crate::requests::{Claim, Requests};
+use crate::requests::Requests;
 use crate::seal::SealingKey;
+use crate::session::Signing;
 use crate::store::{Owner, Store, StoreError};
-use crate::{Reply, files, invalid};
+use crate::{Reply, files};
 
 pub struct Node {
     pub deployment: Name,
     pub me: Party,
-    identity: Identity,
+    pub identity: Identity,
+    pub encryption_key: Identities,
+    pub guard_dir: PathBuf,
+    pub deletion_wait_seconds: u64,
+    pub backups: Backups,
     pub clients: Clients,
     pub store: Store,
     pub keys: Keys,
@@ -41,32 +49,31 @@ pub struct Node {
     pub tasks: TaskTracker,
 }
 
-/// A signing request that has passed every check, and holds its request id.
-pub struct Signing {
-    pub authorised: Authorised,
-    pub key: Arc<Key>,
-    pub targets: Vec<Target>,
-    pub claim: Claim,
-    pub weight: Weight,
-    /// What must not be frozen when its result leaves.
-    pub scopes: [Scope; 3],
-}
-
 impl Node {
     pub async fn open(config: &Config, overloads: Overloads) -> anyhow::Result<Self> {
         let identity = read_identity(&config.identity)?;
         let master_key = SealingKey::load_master(&config.master_key)?;
         files::ensure_private_dir(&config.guard_dir)?;
+        // So that it can be resolved below. If this fails, `status` will say so.
+        files::ensure_private_dir(&config.backup.dir).ok();
         let data_dir = config.data_dir.canonicalize()?;
-        for outside in
-            [&config.master_key, &config.guard_dir].into_iter().chain(&config.witness_dir)
+        for outside in [&config.master_key, &config.guard_dir, &config.backup.dir]
+            .into_iter()
+            .chain(&config.witness_dir)
         {
             ensure!(
                 !outside.canonicalize().is_ok_and(|path| path.starts_with(&data_dir)),
-                "{} must be outside data_dir, so that no backup of the data includes it",
+                "{} must be outside data_dir, so that it is neither copied nor lost with the data",
                 outside.display()
             );
         }
+
+        let (encryption_key, backups) =
+            (Identities::load(&[&config.encryption_key])?, Backups::new(config)?);
+        ensure!(
+            encryption_key.decrypt(&config.backup.recipient.encrypt(&[])?).is_err(),
+            "the backup recipient is this daemon's own encryption key; use one that is kept offline"
+        );
 
         let witness = Arc::new(match &config.witness_dir {
             Some(witness_dir) => Witness::open(witness_dir, &data_dir)?,
@@ -77,12 +84,24 @@ impl Node {
         let noting = witness.clone();
         // A stamp that could not be noted costs the pools at the next start, and nothing else.
         let on_commit = move |stamp| drop(noting.note_stamp(stamp));
-        let opened = Store::open(&data_dir, owner, on_commit).await?;
+        let opened =
+            Store::open(&data_dir, owner, on_commit).await.map_err(|cause| {
+                match config.staged_master_key().exists() {
+                    true => cause.context(
+                        "a rotation of the master key was cut short; run `rotate-master-key` again",
+                    ),
+                    false => cause,
+                }
+            })?;
         let (store, keys) = (opened.store.clone(), Keys::new(opened.store.clone(), &master_key));
         // Before the first commit, so that a damaged database is left as it is.
-        keys.check_all().await.map_err(|damage| anyhow!("{}", damage.message()))?;
+        let epochs = keys.check_all().await.map_err(|damage| anyhow!("{}", damage.message()))?;
 
-        Ok(Self {
+        let node = Self {
+            encryption_key,
+            guard_dir: config.guard_dir.clone(),
+            deletion_wait_seconds: config.deletion_wait_seconds.into(),
+            backups,
             deployment: config.deployment.clone(),
             me: Party { name: config.name.clone(), identity: identity.public() },
             identity,
@@ -91,11 +110,14 @@ impl Node {
             allowances: Allowances::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
-            requests: Requests::new(store.clone(), &master_key, config.retry_window_hours),
+            requests: Requests::new(store.clone(), config.retry_window_hours),
             freezes: Freezes::load(&config.name, &config.guard_dir, store.clone()).await?,
             store,
             tasks: TaskTracker::new(),
-        })
+        };
+        node.pools.discard_where(|pool| !epochs.contains(&pool.epoch));
+        node.catch_up_with_guard_dir().await?;
+        Ok(node)
     }
 
     /// Gives `work` a task of its own, so that dropping the result does not cancel it.
@@ -126,6 +148,26 @@ impl Node {
         Statement { deployment: &self.deployment, nonce, keys }.sign(&self.me.name, &self.identity)
     }
 
+    /// Our word that we hold this epoch, and have backed it up.
+    pub fn held_epoch(&self, key: &KeyInfo) -> v1::HeldEpoch {
+        let signature = key.sign_epoch(&self.deployment, &self.identity).into();
+        v1::HeldEpoch { key_name: key.name.to_string(), epoch: key.epoch.0.into(), signature }
+    }
+
+    /// Once a share is gone from its row: drops its presignatures, and clears both from the files.
+    pub fn erase_epoch(&self, old: &Key) {
+        for peer in old.info.parties.iter().filter(|party| **party != self.me.name) {
+            for role in [Role::P1, Role::P2] {
+                self.pools.discard_pool(&PoolId {
+                    epoch: old.info.epoch,
+                    peer: peer.clone(),
+                    role,
+                });
+            }
+        }
+        self.store.scrub_soon();
+    }
+
     pub fn checkpoint(&self, head: Head) -> Checkpoint {
         Checkpoint::new(&self.deployment, &self.me.name, &self.identity, head)
     }
@@ -133,7 +175,7 @@ impl Node {
     pub async fn freeze(&self, scope: Scope, by: Freezer, reason: String) {
         self.freezes.add(scope.clone(), by, reason).await;
         if let Scope::Peer(peer) = &scope {
-            self.pools.discard_all_with(peer);
+            self.pools.discard_where(|pool| pool.peer == *peer);
         }
     }
 
@@ -142,88 +184,8 @@ impl Node {
         if let Scope::Peer(peer) = scope
             && self.freezes.check(std::slice::from_ref(scope)).await.is_err()
         {
-            self.pools.discard_all_with(peer);
+            self.pools.discard_where(|pool| pool.peer == *peer);
         }
         self.freezes.remove(scope).await
-    }
-}
-
-/// This daemon's work with one peer, in one role.
-#[derive(Clone)]
-pub struct Session {
-    pub node: Arc<Node>,
-    pub peer: Party,
-    pub role: Role,
-}
-
-impl Session {
-    pub fn pair(&self) -> Pair {
-        let (me, peer) = (self.node.me.clone(), self.peer.clone());
-        let (p1, p2) = if self.role == Role::P1 { (me, peer) } else { (peer, me) };
-        Pair { deployment: self.node.deployment.clone(), p1, p2 }
-    }
-
-    pub fn pool_of(&self, key: &Key) -> PoolId {
-        PoolId { epoch: key.epoch, peer: self.peer.name.clone(), role: self.role }
-    }
-
-    pub fn peer_scope(&self) -> Scope {
-        Scope::Peer(self.peer.name.clone())
-    }
-
-    pub async fn check_peer_not_frozen(&self) -> Reply<()> {
-        self.node.freezes.check(&[self.peer_scope()]).await
-    }
-
-    /// A confirmed key that this peer has the other share of.
-    pub async fn key(&self, name: &Name) -> Reply<Arc<Key>> {
-        let key = self.node.keys.get(name).await?;
-        if !key.info.parties.contains(&self.peer.name) {
-            let peer = &self.peer.name;
-            return Err(Status::failed_precondition(format!(
-                "key {name} is not shared with {peer}"
-            )));
-        }
-        Ok(key)
-    }
-
-    /// Decodes and authorises a signing request, and reserves its id. It spends nothing.
-    pub async fn admit(
-        &self,
-        caller: Option<&Client>,
-        message: &v1::BatchSignRequest,
-    ) -> Reply<Signing> {
-        let node = &self.node;
-        let request = SignRequest::try_from(message).map_err(invalid)?;
-        let items = request.items();
-        let terms = Weight::of_hashing(items).run(|| request.terms()).await;
-        let authorised = node.clients.authorise(caller, terms, message.approval.as_ref())?;
-
-        let key = self.key(request.key()).await?;
-        let targets =
-            Weight::of_deriving(items).run(|| key.info.targets(items)).await.map_err(invalid)?;
-        let weight = Weight::of_signing(items);
-        let scopes = [Scope::All, Scope::Key(key.info.name.clone()), self.peer_scope()];
-        node.freezes.check(&scopes).await?;
-        let claim = node.requests.claim(&authorised).await?;
-        Ok(Signing { authorised, key, targets, claim, weight, scopes })
-    }
-
-    /// Turns a protocol's abort into an answer, and first freezes a peer that cheated. Call it
-    /// in a detached task, right after the step.
-    pub async fn judge<T>(&self, during: &str, result: Result<T, Abort>) -> Reply<T> {
-        match result {
-            Ok(value) => Ok(value),
-            Err(Abort::Cheat(check)) => {
-                self.node
-                    .freeze(self.peer_scope(), Freezer::FailedCheck, format!("{during}: {check}"))
-                    .await;
-                Err(self.node.freezes.refusal(&self.peer_scope()))
-            }
-            Err(abort @ Abort::OutOfStep) => Err(Status::failed_precondition(format!(
-                "{abort}; compare the names and identity keys in the two configs"
-            ))),
-            Err(abort @ Abort::OwnFault(_)) => Err(Status::internal(abort.to_string())),
-        }
     }
 }

@@ -32,10 +32,10 @@ pub struct Claim {
 }
 
 impl Requests {
-    pub fn new(store: Store, master_key: &SealingKey, window_hours: u32) -> Self {
+    pub fn new(store: Store, window_hours: u32) -> Self {
         Self {
+            sealing_key: store.records_key.derive("twinsign requests v1", &[]),
             store,
-            sealing_key: master_key.derive("twinsign requests v1", &[]),
             window_seconds: 3600 * u64::from(window_hours),
             in_progress: KeyedLock::default(),
         }

@@ -5,14 +5,17 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use rand::RngExt;
 use tonic::Status;
 use twinsign_client::config::read_text;
 use twinsign_core::Secret;
 use twinsign_core::api::parse_hex;
 
-use crate::Reply;
+use crate::compute::rng;
+use crate::{Reply, files};
 
 const NONCE_LEN: usize = 24;
+const WRAPPING: &str = "twinsign key wrapping v1";
 
 pub struct SealingKey(Secret<[u8; 32]>);
 
@@ -22,6 +25,25 @@ impl SealingKey {
         let key = parse_hex("", &read_text(path)?)
             .map_err(|_| anyhow!("{}: a master key must be 64 hex digits", path.display()))?;
         Ok(Self(Secret::new(key)))
+    }
+
+    pub fn random() -> Self {
+        Self(Secret::new(rng().random()))
+    }
+
+    /// Never replaces a file.
+    pub fn create_master(path: &Path) -> Result<Self> {
+        let key = Self::random();
+        files::write_new(path, &*Secret::new(hex::encode(&key.0[..])))?;
+        Ok(key)
+    }
+
+    pub fn wrap(&self, other: &Self) -> Reply<Vec<u8>> {
+        self.derive(WRAPPING, &[]).seal(&[], &*other.0)
+    }
+
+    pub fn unwrap_key(&self, wrapped: &[u8]) -> Option<Self> {
+        Some(Self(Secret::new(self.derive(WRAPPING, &[]).open(&[], wrapped)?[..].try_into().ok()?)))
     }
 
     /// An unrelated key for each purpose, and for each `salt`.

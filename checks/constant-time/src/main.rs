@@ -10,7 +10,9 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyKind, KeySpec};
-use twinsign_core::protocol::{KeyShare, NewKey, Packed, Presigner, answer, ask, generate_key};
+use twinsign_core::protocol::{
+    KeyShare, NewKey, Packed, Presigner, answer, ask, generate_key, refresh_key,
+};
 use twinsign_fuzz::parties::{pair, run};
 
 const COUNT: usize = 2;
@@ -22,7 +24,7 @@ fn publish(message: Packed) -> Vec<u8> {
 }
 
 fn publish_all_but_the_share(NewKey { mut info, share }: NewKey) -> NewKey {
-    [&mut info.id[..], &mut info.public_key.0, &mut info.chain_code]
+    [&mut info.id[..], &mut info.public_key.0, &mut info.chain_code, &mut info.epoch.0]
         .into_iter()
         .for_each(declassify);
     let mut stored = share.to_bytes();
@@ -46,6 +48,11 @@ fn main() {
         let spec = KeySpec { kind, ..KeySpec::default() };
         let keygen = |role| generate_key(&pair, role, &name, spec, public);
         let keys = run(keygen, publish, secret).unwrap().map(publish_all_but_the_share);
+        let refresh = |role| {
+            let key = &keys[role as usize];
+            refresh_key(&pair, role, &key.info, &key.share, public).unwrap()
+        };
+        let keys = run(refresh, publish, secret).unwrap().map(publish_all_but_the_share);
 
         let presign = |role| {
             let (key, end) = (&keys[role as usize], ends[role as usize].take().unwrap());

@@ -2,9 +2,9 @@
 
 use prost::Message;
 use twinsign_core::Invalid;
-use twinsign_core::api::{Approval, CreateKeyRequest, HashFunction, Item, Receipt, SignRequest};
+use twinsign_core::api::{Approval, HashFunction, Item, Receipt, SignRequest};
 use twinsign_core::key::{KeyInfo, Signature};
-use twinsign_proto::v1;
+use twinsign_proto::{KeyChange, v1};
 
 use crate::text::assert_plain;
 use crate::{identity, name, protocol};
@@ -27,9 +27,9 @@ pub fn check(data: &[u8]) {
             );
         }
     }
-    if let Ok(message) = v1::CreateKeyRequest::decode(data) {
-        valid(CreateKeyRequest::try_from(&message));
-    }
+    change::<v1::CreateKeyRequest>(data);
+    change::<v1::RefreshKeyRequest>(data);
+    change::<v1::SetKeyStateRequest>(data);
     if let Some(key) = v1::Key::decode(data).ok().and_then(|key| valid(KeyInfo::try_from(key))) {
         assert_eq!(KeyInfo::try_from(v1::Key::from(&key)).as_ref(), Ok(&key));
         for path in ["m", "m/1"] {
@@ -45,6 +45,12 @@ pub fn check(data: &[u8]) {
     }
     if let Ok(receipt) = v1::Receipt::decode(data) {
         valid(Receipt::try_from(receipt));
+    }
+}
+
+fn change<R: KeyChange + Message + Default>(data: &[u8]) {
+    if let Ok(message) = R::decode(data) {
+        valid(message.terms());
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod audit;
 pub mod grpc;
+pub mod key_files;
 pub mod parties;
 pub mod protocol;
 pub mod stored;
@@ -15,9 +16,10 @@ use twinsign_core::api::{Identity, Name};
 /// A target's name, its check and its seeds.
 pub type Target = (&'static str, fn(&[u8]), fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 5] = [
+pub const TARGETS: [Target; 6] = [
     ("audit", audit::check, audit::seeds),
     ("grpc", grpc::check, grpc::seeds),
+    ("key_files", key_files::check, key_files::seeds),
     ("protocol", protocol::check, protocol::seeds),
     ("stored", stored::check, stored::seeds),
     ("text", text::check, text::seeds),

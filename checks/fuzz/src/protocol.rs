@@ -8,7 +8,8 @@ use twinsign_core::Secret;
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyInfo, KeyKind, KeySpec};
 use twinsign_core::protocol::{
-    Abort, NewKey, Packed, Presignature, Presigner, Role, Step, answer, ask, generate_key,
+    Abort, KeyShare, NewKey, Packed, Presignature, Presigner, Role, Step, answer, ask,
+    generate_key, refresh_key,
 };
 
 use crate::name;
@@ -68,13 +69,15 @@ pub fn check(data: &[u8]) {
     let offset = u16::from_le_bytes([*low, *high]).into();
     let mut patch = Patch { messages_to_skip: Some(message % 10), offset, bytes, changed: false };
     let fixture = &FIXTURES[usize::from(stage & 1)];
+    let agree =
+        |[p1, p2]: [NewKey; 2]| if p1.info == p2.info { Ok(()) } else { Err(Abort::OutOfStep) };
+    let refresh = |role, rng: &mut StdRng| {
+        let key = &fixture.keys[role as usize];
+        refresh_key(&pair(), role, &key.info, &key.share, rng).unwrap()
+    };
     let result = match stage >> 1 & 3 {
-        0 => {
-            let keys = keygen(KeyKind::Hashes, &mut patch);
-            keys.and_then(
-                |[p1, p2]| if p1.info == p2.info { Ok(()) } else { Err(Abort::OutOfStep) },
-            )
-        }
+        0 => keygen(KeyKind::Hashes, &mut patch).and_then(agree),
+        3 => run(refresh, &mut patch).and_then(agree),
         1 => presign(&fixture.keys, &mut patch).map(drop),
         _ => sign(fixture, &mut patch),
     };
@@ -121,12 +124,16 @@ pub(crate) fn key_info() -> &'static KeyInfo {
     &FIXTURES[0].keys[0].info
 }
 
+pub(crate) fn key_share() -> &'static KeyShare {
+    &FIXTURES[0].keys[0].share
+}
+
 pub(crate) fn stored_presignatures() -> impl Iterator<Item = Vec<u8>> {
     FIXTURES.iter().flat_map(|fixture| fixture.presignature.clone())
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let stages = [(0, 5), (2, 8), (3, 9), (4, 2), (5, 2)];
+    let stages = [(0, 5), (2, 8), (3, 9), (4, 2), (5, 2), (6, 5)];
     stages
         .iter()
         .flat_map(|&(stage, messages)| {

@@ -15,12 +15,12 @@ const SLACK_SECONDS: u64 = 60;
 
 #[derive(Debug)]
 pub struct Comparison {
-    /// Signing requests and keys that both logs have.
+    /// Acts that both logs have.
     pub matched: u64,
     pub differences: Vec<Difference>,
 }
 
-/// A signing request or a key that only one log has.
+/// An act that only one log has.
 #[derive(Clone, Debug)]
 pub struct Difference {
     pub only_at: Name,
@@ -72,15 +72,13 @@ impl Tally {
 
     fn note(&mut self, party: &Name, record: Record, add_if_new: bool) -> Result<(), Error> {
         let Record { seq, time, event, .. } = record;
-        let (identity, request) = match event {
-            Event::Signed { request, .. } => {
-                (serde_json::to_vec(&(request.approval.client, &request.terms)), request)
-            }
+        let Some(request) = event.act() else { return Ok(()) };
+        let identity = match &event {
             // An interrupted creation is completed under another request id.
-            Event::KeyCreated { request, public_key, .. } => {
-                (serde_json::to_vec(&(&request.terms.key, public_key)), request)
+            Event::KeyCreated { public_key, .. } => {
+                serde_json::to_vec(&(&request.terms.key, public_key))
             }
-            _ => return Ok(()),
+            _ => serde_json::to_vec(&(request.approval.client, &request.terms)),
         };
         let identity = Sha256::digest(identity.map_err(Error::untrusted)?).into();
         if let Some(act) = self.acts.get_mut(&identity) {
@@ -88,7 +86,7 @@ impl Tally {
         } else if add_if_new {
             let operation = request.terms.operation();
             let (only_at, key, request_id) =
-                (party.clone(), request.terms.key, request.terms.request_id);
+                (party.clone(), request.terms.key.clone(), request.terms.request_id.clone());
             self.acts.insert(
                 identity,
                 Some(Box::new(Difference { only_at, seq, time, operation, key, request_id })),

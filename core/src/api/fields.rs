@@ -16,6 +16,10 @@ impl Fields {
         self
     }
 
+    pub fn push_all<const N: usize>(&mut self, fields: [&str; N]) -> &mut Self {
+        fields.iter().fold(self, Self::push)
+    }
+
     pub fn push_text(&mut self, field: impl ToString) -> &mut Self {
         self.push(field.to_string())
     }

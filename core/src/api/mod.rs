@@ -1,6 +1,7 @@
 //! What clients ask for, and the signed statements that pass between them and the parties.
 
 mod approval;
+mod epoch;
 mod fields;
 mod identity;
 mod item;
@@ -15,5 +16,5 @@ pub use identity::{Identity, IdentityKey};
 pub use item::{HashFunction, Item, Payload, Target, parse_hex};
 pub use name::{Name, RequestId};
 pub use receipt::{Receipt, ReceiptError, Statement};
-pub use request::{CreateKeyRequest, SignRequest};
-pub use terms::{Action, ItemTerms, Terms};
+pub use request::SignRequest;
+pub use terms::{Action, ImportTerms, ItemTerms, PublicShare, Terms};

@@ -93,14 +93,12 @@ impl KeyInfo {
 
     fn push_to(&self, fields: &mut Fields) {
         fields.push(self.id).push(self.name.as_str());
-        for parameter in self.spec.as_strs() {
-            fields.push(parameter);
-        }
+        fields.push_all(self.spec.as_strs());
         fields.push_text(self.parties.len());
         for party in &self.parties {
             fields.push(party.as_str());
         }
-        fields.push(self.public_key.0).push(self.chain_code);
+        fields.push(self.public_key.0).push(self.chain_code).push(self.epoch.0);
         fields.push(self.origin.as_str()).push(self.state.as_str()).push_text(self.state_version);
     }
 }

@@ -1,23 +1,7 @@
-//! The requests that need a client's approval.
+//! A signing request, which unlike the others holds more than its terms.
 
 use super::{Action, Item, ItemTerms, Name, Payload, RequestId, Terms};
 use crate::Invalid;
-use crate::key::{KeySpec, Scheme};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CreateKeyRequest {
-    pub id: RequestId,
-    pub key: Name,
-    pub spec: KeySpec,
-}
-
-impl CreateKeyRequest {
-    pub fn terms(&self) -> Terms {
-        let KeySpec { kind, scheme: Scheme { curve, mta } } = self.spec;
-        let action = Action::CreateKey { curve, kind, mta };
-        Terms { request_id: self.id.clone(), key: self.key.clone(), action }
-    }
-}
 
 /// Items for one key, within the limits below.
 #[derive(Clone, Debug, PartialEq, Eq)]

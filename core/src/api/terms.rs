@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::Fields;
 use super::{HashFunction, Name, RequestId};
-use crate::key::{CurveId, KeyKind, MtaId, Path};
+use crate::key::{Epoch, KeySpec, KeyState, Path, PublicKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
@@ -18,8 +18,41 @@ pub struct Terms {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "operation", rename_all = "snake_case")]
 pub enum Action {
-    CreateKey { curve: CurveId, kind: KeyKind, mta: MtaId },
-    Sign { items: Vec<ItemTerms> },
+    CreateKey {
+        #[serde(flatten)]
+        spec: KeySpec,
+    },
+    ImportKey {
+        #[serde(flatten)]
+        spec: KeySpec,
+        import: ImportTerms,
+    },
+    /// Good only while the key is in that epoch, so it cannot be replayed.
+    RefreshKey {
+        from_epoch: Epoch,
+    },
+    /// Good only while the key's version is lower, so it cannot be replayed.
+    SetKeyState {
+        state: KeyState,
+        state_version: u64,
+    },
+    Sign {
+        items: Vec<ItemTerms>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImportTerms {
+    pub public_key: PublicKey,
+    #[serde(with = "hex")]
+    pub chain_code: [u8; 32],
+    pub shares: Vec<PublicShare>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublicShare {
+    pub party: Name,
+    pub point: PublicKey,
 }
 
 /// A message appears as its digest, which is all of it that affects the signature.
@@ -37,6 +70,9 @@ impl Terms {
     pub fn operation(&self) -> &'static str {
         match self.action {
             Action::CreateKey { .. } => "create_key",
+            Action::ImportKey { .. } => "import_key",
+            Action::RefreshKey { .. } => "refresh_key",
+            Action::SetKeyState { .. } => "set_key_state",
             Action::Sign { .. } => "sign",
         }
     }
@@ -46,8 +82,24 @@ impl Terms {
         fields.push(deployment.as_str()).push(self.operation());
         fields.push(self.request_id.as_str()).push(self.key.as_str());
         match &self.action {
-            Action::CreateKey { curve, kind, mta } => {
-                fields.push(curve.as_str()).push(kind.as_str()).push(mta.as_str());
+            Action::CreateKey { spec } => {
+                fields.push_all(spec.as_strs());
+            }
+            Action::ImportKey { spec, import: ImportTerms { public_key, chain_code, shares } } => {
+                fields
+                    .push_all(spec.as_strs())
+                    .push(public_key.0)
+                    .push(chain_code)
+                    .push_text(shares.len());
+                for PublicShare { party, point } in shares {
+                    fields.push(party.as_str()).push(point.0);
+                }
+            }
+            Action::RefreshKey { from_epoch } => {
+                fields.push(from_epoch.0);
+            }
+            Action::SetKeyState { state, state_version } => {
+                fields.push(state.as_str()).push_text(state_version);
             }
             Action::Sign { items } => {
                 fields.push_text(items.len());

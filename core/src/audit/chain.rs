@@ -60,14 +60,15 @@ impl<'a> Chain<'a> {
         if follows != last {
             return Err(Invalid::new("the record before it was changed, or is from another log"));
         }
-        match &record.event {
-            Event::Signed { request, .. } | Event::KeyCreated { request, .. }
-                if !request.approval.is_by_its_client(self.deployment, &request.terms) =>
-            {
-                return Err(Invalid::new("the client's approval does not cover this request"));
-            }
-            Event::Pruned { through } => self.last_pruning = *through,
-            _ => {}
+        if record
+            .event
+            .act()
+            .is_some_and(|act| !act.approval.is_by_its_client(self.deployment, &act.terms))
+        {
+            return Err(Invalid::new("the client's approval does not cover this request"));
+        }
+        if let Event::Pruned { through } = record.event {
+            self.last_pruning = through;
         }
         self.ends = Some((start, Head::of(record.seq, line)));
         Ok(())

@@ -11,6 +11,7 @@ pub use checkpoint::Checkpoint;
 
 use crate::Invalid;
 use crate::api::{Approval, Name, Terms};
+use crate::key::{Epoch, KeyState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -39,6 +40,28 @@ pub enum Event {
         request: Approved,
         public_key: String,
     },
+    /// This party has backed up and stored its share of the new epoch.
+    KeyRefreshed {
+        client: Name,
+        request: Approved,
+        epoch: Epoch,
+    },
+    /// Both parties have signed `epoch`, so the share before it is gone.
+    OldShareErased {
+        key: Name,
+        epoch: Epoch,
+    },
+    KeyStateChanged {
+        client: Name,
+        request: Approved,
+    },
+    /// From a backup, or for its state alone from the guard directory.
+    KeyRestored {
+        key: Name,
+        epoch: Epoch,
+        state: KeyState,
+    },
+    MasterKeyRotated,
     /// The request is as it came, if it could be read. Its approval may be the fault.
     Refused {
         caller: String,
@@ -66,6 +89,19 @@ pub enum Event {
     Pruned {
         through: Head,
     },
+}
+
+impl Event {
+    /// The request that this party carried out.
+    pub fn act(&self) -> Option<&Approved> {
+        match self {
+            Self::Signed { request, .. }
+            | Self::KeyCreated { request, .. }
+            | Self::KeyRefreshed { request, .. }
+            | Self::KeyStateChanged { request, .. } => Some(request),
+            _ => None,
+        }
+    }
 }
 
 /// Which check a peer failed is for the operator alone, so it is not in the log.

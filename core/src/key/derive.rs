@@ -87,19 +87,18 @@ impl DerivedKey {
     /// The extended public key, for keys that have children.
     pub fn xpub(&self) -> Option<String> {
         const MAINNET_PUBLIC: [u8; 4] = [0x04, 0x88, 0xb2, 0x1e];
+        let fields = [&MAINNET_PUBLIC[..], &self.position()?, &self.public_key.0];
+        Some(bs58::encode(fields.concat()).with_check().into_string())
+    }
+
+    /// The middle of an extended key: depth, parent, index and chain code.
+    pub(super) fn position(&self) -> Option<Vec<u8>> {
         if (self.curve, self.kind) != (CurveId::Secp256k1, KeyKind::Hashes) {
             return None;
         }
-        let parent_id = self.parent.map(|key| Ripemd160::digest(Sha256::digest(key.0)));
-        let fields: [&[u8]; 6] = [
-            &MAINNET_PUBLIC,
-            &[self.depth],
-            &parent_id.unwrap_or_default()[..4],
-            &self.index.to_be_bytes(),
-            &self.chain_code,
-            &self.public_key.0,
-        ];
-        Some(bs58::encode(fields.concat()).with_check().into_string())
+        let parent_id =
+            self.parent.map(|key| Ripemd160::digest(Sha256::digest(key.0))).unwrap_or_default();
+        Some([&[self.depth], &parent_id[..4], &self.index.to_be_bytes(), &self.chain_code].concat())
     }
 
     /// The address with its EIP-55 checksum, for secp256k1 keys.

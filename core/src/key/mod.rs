@@ -2,12 +2,16 @@
 
 mod derive;
 mod path;
+mod private;
 mod signature;
 
 pub use derive::DerivedKey;
 pub(crate) use derive::Deriver;
 pub use path::Path;
+pub use private::{KeyFormat, PrivateKey};
 pub use signature::Signature;
+
+use serde::{Deserialize, Serialize};
 
 use crate::api::Name;
 use crate::curve::{Curve, with_curve};
@@ -41,17 +45,24 @@ text_enum! {
 text_enum! {
     Origin, "origin" {
         Generated = "generated",
+        /// It existed whole before.
+        Imported = "imported",
     }
 }
 
 text_enum! {
     KeyState, "key state" {
         Enabled = "enabled",
+        Disabled = "disabled",
+        /// Disabled, and each party's waiting period has begun.
+        PendingDeletion = "pending_deletion",
+        /// The shares are erased, and the name stays taken.
+        Deleted = "deleted",
     }
 }
 
 /// The curve and multiplication, which decide whether two keys can share a setup.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scheme {
     pub curve: CurveId,
     pub mta: MtaId,
@@ -64,9 +75,10 @@ impl Default for Scheme {
 }
 
 /// What a client chooses when it creates a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeySpec {
     pub kind: KeyKind,
+    #[serde(flatten)]
     pub scheme: Scheme,
 }
 
@@ -83,8 +95,8 @@ impl KeySpec {
 }
 
 /// A point in compressed SEC1 form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PublicKey(pub [u8; 33]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PublicKey(#[serde(with = "hex")] pub [u8; 33]);
 
 impl PublicKey {
     /// Whether the signature is valid, has a low s, and its recovery id gives this key.
@@ -93,16 +105,29 @@ impl PublicKey {
     }
 }
 
+/// Names one sharing of one key. Two shares sign together only if their epochs are equal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Epoch(#[serde(with = "hex")] pub [u8; 16]);
+
+impl std::fmt::Display for Epoch {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
 /// Everything that a receipt vouches for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyInfo {
+    #[serde(with = "hex")]
     pub id: [u8; 16],
     pub name: Name,
     pub spec: KeySpec,
     /// Sorted.
     pub parties: Vec<Name>,
     pub public_key: PublicKey,
+    #[serde(with = "hex")]
     pub chain_code: [u8; 32],
+    pub epoch: Epoch,
     pub origin: Origin,
     pub state: KeyState,
     pub state_version: u64,

@@ -31,4 +31,6 @@ pub enum Check {
     Degenerate,
     #[error("the signature does not verify")]
     Signature,
+    #[error("the signature on an epoch does not verify")]
+    EpochSignature,
 }

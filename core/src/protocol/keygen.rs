@@ -18,6 +18,13 @@ pub struct NewKey {
     pub share: KeyShare,
 }
 
+impl NewKey {
+    /// Sets the epoch from the share.
+    pub(super) fn new(info: KeyInfo, share: KeyShare) -> Self {
+        Self { info: KeyInfo { epoch: share.epoch(&info), ..info }, share }
+    }
+}
+
 /// P1 finishes first, and P2 cannot finish without P1's last message. So if P1 stores its share
 /// before it sends that message, then whenever P2 has a share, so has P1.
 pub fn generate_key(pair: &Pair, role: Role, name: &Name, spec: KeySpec, rng: Rng) -> Step<NewKey> {
@@ -25,9 +32,7 @@ pub fn generate_key(pair: &Pair, role: Role, name: &Name, spec: KeySpec, rng: Rn
         .transcript("keygen")
         .with_bytes("name", name.as_str().as_bytes())
         .with_bytes("spec", spec.as_strs().join(" ").as_bytes());
-    let mut parties = vec![pair.p1.name.clone(), pair.p2.name.clone()];
-    parties.sort();
-    let name = name.clone();
+    let (name, parties) = (name.clone(), pair.sorted_names());
     agree(parameters, role, rng, move |transcript, rng| {
         let run = Run { transcript, name, spec, parties };
         Ok(with_curve!(spec.scheme.curve, C => match role {
@@ -110,11 +115,12 @@ impl Run {
             parties: self.parties,
             public_key: compress::<C>(&q.to_affine()),
             chain_code: transcript.bytes("chain code"),
+            epoch: Default::default(),
             origin: Origin::Generated,
             state: KeyState::Enabled,
             state_version: 1,
         };
-        Ok(NewKey { info, share })
+        Ok(NewKey::new(info, share))
     }
 }
 

@@ -5,12 +5,14 @@
 //! packed bytes, so callers do not know which scheme made a presignature.
 
 mod abort;
+mod import;
 mod keygen;
 mod mta;
 mod nonce;
 mod online;
 mod opening;
 mod presign;
+mod refresh;
 mod reshare;
 mod respond;
 mod run;
@@ -23,11 +25,13 @@ mod transcript;
 mod wire;
 
 pub use abort::{Abort, Check};
+pub use import::import_key;
 pub use keygen::{NewKey, generate_key};
 pub use online::{PendingSignatures, answer, ask};
 pub use presign::{Batch, Presignature, Presigner};
+pub use refresh::refresh_key;
 pub use run::{Pair, Party, Role};
-pub use share::{Epoch, KeyShare};
+pub use share::KeyShare;
 pub use step::{Awaiting, Next, Step};
 pub use wire::Packed;
 pub(crate) use wire::{Malformed, Reader, Wire, Writer, impl_wire_for_curve};

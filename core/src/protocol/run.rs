@@ -31,6 +31,12 @@ pub struct Pair {
 }
 
 impl Pair {
+    pub(super) fn sorted_names(&self) -> Vec<Name> {
+        let mut names = vec![self.p1.name.clone(), self.p2.name.clone()];
+        names.sort();
+        names
+    }
+
     pub(super) fn transcript(&self, protocol: &'static str) -> Transcript {
         Transcript::new(protocol)
             .with("version", &super::VERSION.to_be_bytes())

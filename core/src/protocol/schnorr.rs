@@ -16,9 +16,12 @@ pub(super) struct Witness<C: Curve> {
 }
 
 impl<C: Curve> Witness<C> {
+    pub fn new(scalar: Scalar<C>) -> Self {
+        Self { point: C::mul_base(&scalar).to_affine(), scalar: Secret::new(scalar) }
+    }
+
     pub fn random(rng: Rng) -> Self {
-        let scalar = Secret::new(random_scalar::<C>(rng));
-        Self { point: C::mul_base(&scalar).to_affine(), scalar }
+        Self::new(random_scalar::<C>(rng))
     }
 
     pub fn random_batch(count: usize, rng: Rng) -> Vec<Self> {

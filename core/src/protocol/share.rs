@@ -1,16 +1,16 @@
 //! One party's share of a key.
 
-use std::fmt;
-
 use elliptic_curve::PrimeField;
 
 use super::Abort;
 use super::schnorr::Witness;
 use super::transcript::Transcript;
 use super::wire::{impl_wire, pack_secret, unpack_own};
-use crate::Secret;
-use crate::curve::{Affine, Curve, Scalar, compress, decompress, parse_scalar};
-use crate::key::{KeyInfo, PublicKey};
+use crate::curve::{
+    Affine, Curve, Scalar, Secp256k1, compress, decompress, parse_scalar, reduce, with_curve,
+};
+use crate::key::{CurveId, Epoch, KeyInfo, PublicKey};
+use crate::{Invalid, Secret};
 
 const WHAT: &str = "key share";
 
@@ -22,23 +22,43 @@ pub struct KeyShare {
 }
 impl_wire!(KeyShare { secret, own_point, peer_point });
 
-/// Names one sharing of one key. Two shares sign together only if their epochs are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Epoch(pub [u8; 16]);
-
-impl fmt::Display for Epoch {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
-
 impl KeyShare {
+    /// The length of [`Self::to_bytes`]: the secret, our point and the peer's.
+    pub const LEN: usize = 32 + 33 + 33;
+
     pub(super) fn new<C: Curve>(own: &Witness<C>, peer_point: &Affine<C>) -> Self {
         Self {
             secret: Secret::new(own.scalar.to_repr().into()),
             own_point: compress::<C>(&own.point).0,
             peer_point: compress::<C>(peer_point).0,
         }
+    }
+
+    pub(super) fn from_parts(secret: Secret<[u8; 32]>, [own, peer]: [PublicKey; 2]) -> Self {
+        Self { secret, own_point: own.0, peer_point: peer.0 }
+    }
+
+    /// Whether this is one of two shares of `key`. It needs nothing from the other party.
+    pub(crate) fn check(&self, curve: CurveId, key: &PublicKey) -> Result<(), Invalid> {
+        with_curve!(curve, C => {
+            let own = self.secret::<C>().ok().map(|secret| C::mul_base(&secret));
+            let own = own.filter(|own| Some(own.to_affine()) == decompress::<C>(&PublicKey(self.own_point)));
+            let own = own.ok_or_else(|| Invalid::new("the share does not match its public share"))?;
+            let sum = self.peer_point::<C>().ok().map(|peer| (own + peer).to_affine());
+            if sum.is_none() || sum != decompress::<C>(key) {
+                return Err(Invalid::new("the public shares do not add up to the public key"));
+            }
+            Ok(())
+        })
+    }
+
+    /// For the offline recovery only.
+    pub(crate) fn sum_with(&self, other: &Self) -> Secret<[u8; 32]> {
+        Secret::new(
+            (reduce::<Secp256k1>(&self.secret) + reduce::<Secp256k1>(&other.secret))
+                .to_repr()
+                .into(),
+        )
     }
 
     pub fn to_bytes(&self) -> Secret<Vec<u8>> {

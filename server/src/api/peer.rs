@@ -14,11 +14,13 @@ use twinsign_proto::{convert_all, v1};
 use super::Readiness;
 use super::signer::MAX_PAGE_SIZE;
 use crate::access::Caller;
+use crate::audit::Changing;
 use crate::compute::Priority;
 use crate::freeze::Scope;
 use crate::link::Conversation;
-use crate::node::{Node, Session};
+use crate::node::Node;
 use crate::pool::Set;
+use crate::session::Session;
 use crate::{Reply, invalid, p2};
 
 /// Each may hold a few megabytes.
@@ -75,7 +77,10 @@ impl PeerService for PeerApi {
         }
         node.freezes.check(&[Scope::All]).await?;
         self.readiness.heard_from_peer();
-        Ok(Response::new(v1::HelloResponse { pools_generation: node.pools.generation() }))
+        Ok(Response::new(v1::HelloResponse {
+            pools_generation: node.pools.generation(),
+            missing_backups: Some(node.backups.missing()),
+        }))
     }
 
     type RunStream = BoxStream<'static, Reply<v1::RunResponse>>;
@@ -112,18 +117,35 @@ impl PeerService for PeerApi {
     ) -> Reply<Response<v1::VouchResponse>> {
         let (session, request) = self.accept(request).await?;
         let nonce = Invalid::unless_sized("the nonce", &request.nonce).map_err(invalid)?;
-        if request.key_names.len() > MAX_PAGE_SIZE as usize {
+        if request.keys.len() > MAX_PAGE_SIZE as usize {
             return Err(Status::invalid_argument(format!(
                 "a receipt covers up to {MAX_PAGE_SIZE} keys"
             )));
         }
-        let mut keys = Vec::new();
-        for name in convert_all("key_names", request.key_names).map_err(invalid)? {
-            keys.push(session.key(&name).await?.info.clone());
-        }
-        Ok(Response::new(v1::VouchResponse {
-            receipt: Some(self.node.vouch(&keys, &nonce).into()),
-        }))
+        let vouch = async move {
+            let mut keys = Vec::new();
+            for held in &request.keys {
+                keys.push(p2::key_in_epoch(&session, held).await?.info.clone());
+            }
+            Ok(Response::new(v1::VouchResponse {
+                receipt: Some(session.node.vouch(&keys, &nonce).into()),
+            }))
+        };
+        self.node.detach(Priority::Foreground, vouch).await
+    }
+
+    async fn follow_state(
+        &self,
+        request: Request<v1::FollowStateRequest>,
+    ) -> Reply<Response<v1::FollowStateResponse>> {
+        let (session, request) = self.accept(request).await?;
+        let follow = async move {
+            let request = request.request.unwrap_or_default();
+            let result = p2::follow_state(&session, &request).await;
+            session.note_if_refused(Changing(request), result).await
+        };
+        self.node.detach(Priority::Foreground, follow).await?;
+        Ok(Response::new(v1::FollowStateResponse {}))
     }
 
     type ListPresignaturesStream = BoxStream<'static, Reply<v1::ListPresignaturesResponse>>;

@@ -7,6 +7,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use twinsign_client::transport::SIGNER_SERVICE;
 use twinsign_core::api::Name;
+use twinsign_proto::v1;
 
 use crate::Reply;
 use crate::freeze::Scope;
@@ -44,12 +45,14 @@ impl Readiness {
         self.node.freezes.check(&[Scope::All, Scope::Peer(self.peer.clone())]).await
     }
 
-    /// Asks the peer now, where we can.
-    pub async fn probe(&self) -> Reply<()> {
+    /// Asks the peer now, where we can, and gives the backups that it lacks.
+    pub async fn probe(&self) -> Reply<Option<v1::MissingBackups>> {
         self.not_frozen().await?;
         match &self.p1 {
-            Some(p1) => p1.link.connection().await?.hello().await.map(drop),
-            None if self.connected() => Ok(()),
+            Some(p1) => {
+                p1.link.connection().await?.hello().await.map(|hello| hello.missing_backups)
+            }
+            None if self.connected() => Ok(None),
             None => Err(Status::unavailable(format!("{} has not called lately", self.peer))),
         }
     }

@@ -1,15 +1,19 @@
 use std::sync::Arc;
 
-use tonic::{Request, Response, Status};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tonic::{Code, Request, Response, Status};
 use twinsign_core::Invalid;
 use twinsign_core::api::Name;
 use twinsign_core::protocol::Role;
-use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_server::SignerService;
+use twinsign_proto::{KeyChange, v1};
 
 use super::Readiness;
 use crate::access::{Caller, Operation};
+use crate::audit::Changing;
 use crate::compute::Priority;
+use crate::config::Client;
 use crate::keys::Key;
 use crate::node::Node;
 use crate::p1::P1;
@@ -32,16 +36,50 @@ impl SignerApi {
         self.p1.as_ref().ok_or_else(refusal)
     }
 
+    /// Makes a change in a task of its own, and gives the key with both receipts.
+    async fn change<R: KeyChange>(
+        &self,
+        request: Request<R>,
+        make: for<'a> fn(&'a P1, &'a Client, &'a R) -> BoxFuture<'a, Reply<Arc<Key>>>,
+    ) -> Reply<(Option<v1::Key>, Vec<v1::Receipt>)> {
+        let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
+        let (node, p1) = (self.node.clone(), self.p1().cloned());
+        let change = async move {
+            let result =
+                async { Ok((nonce(request.nonce())?, make(&*p1?, &client, &request).await?)) }
+                    .await;
+            node.note_if_refused(Caller::Client(client), Changing(request), result).await
+        };
+        let (nonce, key) = self.node.detach(Priority::Foreground, change).await?;
+        let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
+        Ok((keys.pop(), receipts))
+    }
+
     async fn vouched(
         &self,
         keys: &[Arc<Key>],
         nonce: &[u8; 32],
     ) -> Reply<(Vec<v1::Key>, Vec<v1::Receipt>)> {
         let p1 = self.p1()?;
-        let infos: Vec<_> = keys.iter().map(|key| key.info.clone()).collect();
-        let receipts = p1.receipts(&infos, nonce).await?;
+        let mut keys = keys.to_vec();
+        let receipts = loop {
+            let infos: Vec<_> = keys.iter().map(|key| key.info.clone()).collect();
+            match p1.receipts(&infos, nonce).await {
+                // A refresh or a change of state may have come between. Its lock says when it is over.
+                Err(refusal) if refusal.code() == Code::FailedPrecondition => {
+                    for key in &mut keys {
+                        *key = self.node.keys.lock_confirmed(&key.info.name).await?.1;
+                    }
+                    if keys.iter().map(|key| &key.info).eq(&infos) {
+                        return Err(refusal);
+                    }
+                }
+                receipts => break receipts?,
+            }
+        };
         let describe = |key: &Arc<Key>| v1::Key {
             presignature_count: self.node.pools.depth(&p1.session.pool_of(key)) as i64,
+            deletable_time_seconds: key.deletable_at.cast_signed(),
             ..(&key.info).into()
         };
         Ok((keys.iter().map(describe).collect(), receipts))
@@ -58,17 +96,30 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::CreateKeyRequest>,
     ) -> Reply<Response<v1::CreateKeyResponse>> {
-        let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
-        let (node, p1) = (self.node.clone(), self.p1().cloned());
-        let create = async move {
-            let result =
-                async { Ok((nonce(&request.nonce)?, p1?.create_key(&client, &request).await?)) }
-                    .await;
-            node.note_if_refused(Caller::Client(client), request, result).await
-        };
-        let (nonce, key) = self.node.detach(Priority::Foreground, create).await?;
-        let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
-        Ok(Response::new(v1::CreateKeyResponse { key: keys.pop(), receipts }))
+        let (key, receipts) = self
+            .change(request, |p1, client, request| p1.create_key(client, request).boxed())
+            .await?;
+        Ok(Response::new(v1::CreateKeyResponse { key, receipts }))
+    }
+
+    async fn refresh_key(
+        &self,
+        request: Request<v1::RefreshKeyRequest>,
+    ) -> Reply<Response<v1::RefreshKeyResponse>> {
+        let (key, receipts) = self
+            .change(request, |p1, client, request| p1.refresh_key(client, request).boxed())
+            .await?;
+        Ok(Response::new(v1::RefreshKeyResponse { key, receipts }))
+    }
+
+    async fn set_key_state(
+        &self,
+        request: Request<v1::SetKeyStateRequest>,
+    ) -> Reply<Response<v1::SetKeyStateResponse>> {
+        let (key, receipts) = self
+            .change(request, |p1, client, request| p1.set_key_state(client, request).boxed())
+            .await?;
+        Ok(Response::new(v1::SetKeyStateResponse { key, receipts }))
     }
 
     async fn get_key(
@@ -135,12 +186,20 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::GetStatusRequest>,
     ) -> Reply<Response<v1::GetStatusResponse>> {
-        Caller::client(&self.node, &request).await?;
-        let problem = self.readiness.probe().await.err();
+        let (client, probe) =
+            (Caller::client(&self.node, &request).await?, self.readiness.probe().await);
+        let visible = |mut missing: v1::MissingBackups| {
+            missing
+                .key_names
+                .retain(|name| name.parse().is_ok_and(|name| client.may(Operation::Read, &name)));
+            missing
+        };
+        let problem = probe.as_ref().err();
         let role = if self.p1.is_some() { Role::P1 } else { Role::P2 };
         let peer = v1::PeerStatus {
             party: self.readiness.peer.to_string(),
             connected: self.readiness.connected(),
+            missing_backups: probe.clone().ok().flatten().map(visible),
         };
         Ok(Response::new(v1::GetStatusResponse {
             party: self.node.me.name.to_string(),
@@ -148,6 +207,7 @@ impl SignerService for SignerApi {
             ready: problem.is_none(),
             problem: problem.map(|status| status.message().into()).unwrap_or_default(),
             peers: vec![peer],
+            missing_backups: Some(visible(self.node.backups.missing())),
             key_count: self.node.store.confirmed_key_count().await?.cast_signed(),
             presignature_count: self.node.pools.total_depth(role) as i64,
         }))

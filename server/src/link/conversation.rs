@@ -12,7 +12,7 @@ use twinsign_proto::v1::{self, run_request, run_response};
 
 use crate::Reply;
 use crate::compute::{Priority, rng};
-use crate::node::Session;
+use crate::session::Session;
 
 /// Generous, because the peer's refill yields to its signing. The heartbeat finds a dead peer.
 const TURN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -131,9 +131,9 @@ impl Conversation<v1::RunRequest, v1::RunResponse> {
     }
 
     /// Waits until P2 has stored its result.
-    pub async fn finished(&mut self) -> Reply<()> {
+    pub async fn finished(&mut self) -> Reply<v1::Finished> {
         match self.receive().await?.frame {
-            Some(run_response::Frame::Finished(_)) => Ok(()),
+            Some(run_response::Frame::Finished(finished)) => Ok(finished),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -142,9 +142,15 @@ impl Conversation<v1::RunRequest, v1::RunResponse> {
 /// P2's end.
 impl Conversation<v1::RunResponse, v1::RunRequest> {
     /// Says that our result is stored.
-    pub async fn finish(&mut self, last_message: Option<Packed>) -> Reply<()> {
+    pub async fn finish(
+        &mut self,
+        last_message: Option<Packed>,
+        new_epoch: Option<v1::HeldEpoch>,
+    ) -> Reply<()> {
         self.send_message(last_message).await?;
-        self.send(v1::RunResponse { frame: Some(run_response::Frame::Finished(v1::Finished {})) })
-            .await
+        self.send(v1::RunResponse {
+            frame: Some(run_response::Frame::Finished(v1::Finished { new_epoch })),
+        })
+        .await
     }
 }

@@ -16,7 +16,7 @@ use twinsign_proto::v1::peer_service_client::PeerServiceClient;
 
 use super::{Conversation, MAX_MESSAGE_BYTES, reconcile};
 use crate::Reply;
-use crate::node::Session;
+use crate::session::Session;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -96,7 +96,7 @@ impl Link {
             doubt: doubt.clone(),
         };
         let signing = connect();
-        let generation = signing.hello().await?;
+        let generation = signing.hello().await?.pools_generation;
         let work = async {
             reconcile::reconcile(&signing).await?;
             tracing::info!(peer = %self.remote.name(), "the link is up");
@@ -107,7 +107,7 @@ impl Link {
         let heartbeat = async {
             loop {
                 tokio::time::timeout(HEARTBEAT_INTERVAL, doubt.notified()).await.ok();
-                if signing.hello().await? != generation {
+                if signing.hello().await?.pools_generation != generation {
                     return Err(Status::unavailable(format!(
                         "{} has restarted",
                         self.remote.name()
@@ -130,16 +130,11 @@ impl PeerConnection {
         self.doubt.notify_one();
     }
 
-    /// Gives the generation of P2's pools.
-    pub async fn hello(&self) -> Reply<u64> {
+    pub async fn hello(&self) -> Reply<v1::HelloResponse> {
         self.session.check_peer_not_frozen().await?;
         let deployment = self.session.node.deployment.to_string();
         let request = v1::HelloRequest { protocol_version: VERSION, deployment };
-        Ok(self
-            .within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request))
-            .await?
-            .get_ref()
-            .pools_generation)
+        Ok(self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await?.into_inner())
     }
 
     pub async fn call<T, F>(&self, send: impl FnOnce(PeerServiceClient<Channel>) -> F) -> Reply<T>

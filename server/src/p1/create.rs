@@ -1,4 +1,4 @@
-//! Key generation at P1.
+//! A new key at P1, generated or imported.
 //!
 //! P1 stores its share as pending before it sends the message that lets P2 finish. So after a
 //! crash either P2 has the key too, and a retry confirms it, or it has not, and a retry replaces it.
@@ -6,17 +6,17 @@
 use std::sync::Arc;
 
 use tonic::Code;
-use twinsign_core::api::CreateKeyRequest;
-use twinsign_core::protocol::{Role, generate_key};
+use twinsign_core::api::Terms;
 use twinsign_proto::v1::{self, run_request};
 
 use super::P1;
-use crate::compute::{Priority, rng};
+use crate::Reply;
+use crate::compute::Priority;
 use crate::config::Client;
 use crate::freeze::Scope;
 use crate::keys::{Key, NameLock, Slot, name_taken};
 use crate::link::PeerConnection;
-use crate::{Reply, invalid};
+use crate::new_key::is_as_asked;
 
 impl P1 {
     /// Must not be cancelled, because it holds the name until its commits are made.
@@ -26,11 +26,9 @@ impl P1 {
         message: &v1::CreateKeyRequest,
     ) -> Reply<Arc<Key>> {
         let node = &self.session.node;
-        let request = &CreateKeyRequest::try_from(message).map_err(invalid)?;
-        let approval = message.approval.as_ref();
-        let authorised = node.clients.authorise(Some(client), request.terms(), approval)?;
-        node.freezes.check(&[Scope::All, self.session.peer_scope()]).await?;
-        let claim = node.requests.claim(&authorised).await?;
+        let (authorised, claim) = self.session.admit_change(Some(client), message).await?;
+        let request = authorised.terms();
+        node.freezes.check(&[Scope::All]).await?;
 
         let (lock, pending) = match node.keys.lock(&request.key).await? {
             (_, Slot::Confirmed(key)) if claim.earlier.is_some() => return Ok(key),
@@ -44,7 +42,10 @@ impl P1 {
             lost = peer.lost() => Err(lost),
         };
         let key = match (generated, pending) {
-            (Ok(key), _) => key,
+            (Ok(key), replaced) => {
+                replaced.inspect(|replaced| node.erase_epoch(replaced));
+                key
+            }
             (Err(refusal), Some(key)) if refusal.code() == Code::AlreadyExists => {
                 match self.peer_receipt(std::slice::from_ref(&key.info), &rand::random()).await {
                     Ok(_) => key,
@@ -56,12 +57,12 @@ impl P1 {
         };
 
         node.freezes.check(&[Scope::All]).await?;
-        // An interrupted request may have asked for another kind of key under this name.
-        let as_asked = key.info.spec == request.spec;
-        let mut changes =
-            vec![node.keys.put(&lock, &key, true)?, authorised.record_of_creating(&key.info)];
-        changes.extend(node.requests.bind(&claim, &[])?.filter(|_| as_asked));
-        node.store.commit(changes).await?;
+        node.back_up(&key)?;
+        // An interrupted request may have asked for another key under this name.
+        let as_asked = is_as_asked(&key.info, request);
+        let mut also = vec![authorised.record_of_creating(&key.info)];
+        also.extend(node.requests.bind(&claim, &[])?.filter(|_| as_asked));
+        let key = node.keys.put(&lock, Key::clone(&key), also).await?;
         tracing::info!(key = %request.key, client = %client.name, "created a key");
         self.supply.top_up(&key);
         if as_asked { Ok(key) } else { Err(name_taken(&request.key)) }
@@ -71,18 +72,17 @@ impl P1 {
         &self,
         peer: &PeerConnection,
         lock: &NameLock,
-        request: &CreateKeyRequest,
+        request: &Terms,
         message: &v1::CreateKeyRequest,
     ) -> Reply<Arc<Key>> {
         let node = &self.session.node;
+        let start = self.session.start_new_key(request, message)?;
         let mut conversation = peer.converse().await?;
         conversation.begin(run_request::Frame::Keygen(message.clone())).await?;
-        let start =
-            generate_key(&self.session.pair(), Role::P1, &request.key, request.spec, &mut rng());
         let (key, opening) = conversation.run("keygen", Priority::Foreground, start).await?;
 
         let key = Key::from(key);
-        node.store.commit(vec![node.keys.put(lock, &key, false)?]).await?;
+        node.keys.put_pending(lock, &key).await?;
         conversation.send_message(opening).await?;
         conversation.finished().await?;
         Ok(Arc::new(key))

@@ -15,8 +15,8 @@ use super::supply::{Job, Supply};
 use crate::Reply;
 use crate::compute::{Priority, cores, rng};
 use crate::link::{Conversation, PeerConnection};
-use crate::node::Session;
 use crate::pool::Set;
+use crate::session::Session;
 
 const SWEEP_PAGE: u32 = 256;
 
@@ -71,6 +71,7 @@ impl Lane<'_> {
         let conversation = peer.converse().await?;
         let mut lane =
             Lane { peer, session: &peer.session, conversation, presigners: HashMap::new() };
+        let mut generation = supply.setup_generation();
         // Ahead of need, so that a new key's first signature does not wait for it.
         let presigner = lane.set_up(Scheme::default()).await?;
         lane.presigners.insert(Scheme::default(), presigner);
@@ -82,7 +83,18 @@ impl Lane<'_> {
                 }
                 job = supply.next_job() => job,
             };
+            if !lane.session.is_current(job.key()).await {
+                job.obsolete();
+                continue;
+            }
+            if std::mem::replace(&mut generation, supply.setup_generation()) != generation {
+                lane.presigners.clear();
+            }
             if let Err(cause) = lane.presign(&job).await {
+                if !lane.session.is_current(job.key()).await {
+                    job.obsolete();
+                    return Err(cause);
+                }
                 tracing::warn!(key = %job.key().info.name, "cannot refill: {}", cause.message());
                 job.failed(cause.clone());
                 return Err(cause);
@@ -101,16 +113,18 @@ impl Lane<'_> {
     }
 
     async fn presign(&mut self, job: &Job<'_>) -> Reply<()> {
-        let (key, pools) = (job.key(), &self.session.node.pools);
+        let key = job.key();
         let scheme = key.info.spec.scheme;
         let presigner = match self.presigners.remove(&scheme) {
             Some(presigner) => presigner,
             None => self.set_up(scheme).await?,
         };
-        let (key_name, epoch) = (key.info.name.to_string(), key.epoch.0.into());
-        let run = v1::Presign { key_name, epoch, count: job.count as u32 };
+        let run = v1::Presign {
+            key: Some(self.session.node.held_epoch(&key.info)),
+            count: job.count as u32,
+        };
         self.conversation.begin(run_request::Frame::Presign(run)).await?;
-        let start = presigner.presign(&key.info, &key.share, job.count, &mut rng());
+        let start = presigner.presign(&key.info, key.share()?, job.count, &mut rng());
         let start = self.session.judge("presigning", start).await?;
         let ((presigner, batch), last) =
             self.conversation.run("presigning", Priority::Background, start).await?;
@@ -118,10 +132,10 @@ impl Lane<'_> {
 
         // Unlike a key share, a batch may be lost, so our commit can overlap with P2's work.
         self.conversation.send_message(last).await?;
-        let made = Set { epoch: key.epoch, batch: batch.id, members: u64::MAX };
-        let stored = pools.store(&self.session.pool_of(key), batch).await;
+        let made = Set { epoch: key.info.epoch, batch: batch.id, members: u64::MAX };
+        let stored = self.session.store_batch(key, batch).await;
         self.conversation.finished().await?;
-        let added = stored.and_then(|stored| pools.add(stored));
+        let added = async { self.session.add_batch(key, stored?).await }.await;
         if added.is_err() {
             self.peer.discard(&[made]).await.ok();
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Status};
 use twinsign_core::key::Signature;
@@ -13,9 +14,10 @@ use super::P1;
 use crate::Reply;
 use crate::compute::{Priority, rng};
 use crate::config::Client;
+use crate::keys::Key;
 use crate::link::PeerConnection;
-use crate::node::{Session, Signing};
 use crate::pool::{Set, Spent};
+use crate::session::{Session, Signing};
 
 /// A caller's own deadline may end the wait sooner.
 const MAX_WAIT: Duration = Duration::from_secs(25);
@@ -51,13 +53,22 @@ impl P1 {
         };
         for _ in 0..MAX_ATTEMPTS {
             let peer = self.link.connection().await?;
-            let take = timeout_at(deadline, self.supply.take(&signing.key, signing.targets.len()));
-            let spent = tokio::select! {
+            let take = async {
+                let name = &signing.key.info.name;
+                let in_use = self.use_of(name).clone().read_owned().await;
+                let key = self.session.key(name).await?;
+                self.supply
+                    .take(&key, signing.targets.len())
+                    .await
+                    .map(|spent| (in_use, key, spent))
+            };
+            let (in_use, key, spent) = tokio::select! {
                 biased;
                 lost = peer.lost() => return Err(lost),
-                spent = take => spent.map_err(|_| starved())??,
+                taken = timeout_at(deadline, take) => taken.map_err(|_| starved())??,
             };
-            let attempt = attempt(peer, signing.clone(), message.clone(), spent);
+            let attempt = attempt(peer, key, signing.clone(), message.clone(), spent)
+                .inspect(|_| drop(in_use));
             match self.session.node.detach(Priority::Foreground, attempt).await {
                 Err(unknown) if unknown.code() == Code::Aborted => {
                     tracing::warn!(key = %signing.key.info.name, "trying again: {}", unknown.message());
@@ -72,13 +83,14 @@ impl P1 {
 /// One try, with presignatures of its own. They are never used again, however it ends.
 async fn attempt(
     peer: PeerConnection,
+    key: Arc<Key>,
     signing: Arc<Signing>,
     message: v1::BatchSignRequest,
     spent: Spent,
 ) -> Reply<Vec<Signature>> {
     let Session { node, peer: p2, .. } = &peer.session;
     let mut sets = spent.sets();
-    let signatures = match cosign(&peer, &signing, &message, spent).await {
+    let signatures = match cosign(&peer, &key, &signing, &message, spent).await {
         Ok(signatures) => signatures,
         Err(failure) => {
             if failure.code() == Code::Aborted {
@@ -99,17 +111,18 @@ async fn attempt(
 
 async fn cosign(
     peer: &PeerConnection,
-    Signing { key, targets, weight, scopes, .. }: &Signing,
+    key: &Key,
+    Signing { targets, weight, .. }: &Signing,
     message: &v1::BatchSignRequest,
     spent: Spent,
 ) -> Reply<Vec<Signature>> {
     let session = &peer.session;
     let sets = spent.sets().iter().map(Into::into).collect();
-    let presignatures = spent.open().await?;
+    let presignatures = spent.open(key.share()?).await?;
     let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng())).await;
     let (pending, question) = session.judge("signing", asked).await?;
 
-    session.node.freezes.check(scopes).await?;
+    session.check_may_sign(&key.info.name).await?;
     let request = v1::CosignRequest {
         request: Some(message.clone()),
         presignatures: sets,
@@ -119,5 +132,5 @@ async fn cosign(
     let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
     let finished = weight.run(|| pending.finish(&answer.message, &mut rng())).await;
     let signatures = session.judge("signing", finished).await?;
-    session.node.freezes.check(scopes).await.map(|()| signatures)
+    session.check_may_sign(&key.info.name).await.map(|()| signatures)
 }

@@ -2,19 +2,20 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tonic::Status;
-use twinsign_core::protocol::Epoch;
+use twinsign_core::key::Epoch;
 
 use super::demand::{Demand, Order};
 use crate::Reply;
 use crate::config::PoolSize;
 use crate::keys::Key;
-use crate::node::Session;
 use crate::pool::Spent;
+use crate::session::Session;
 
 const MIN_STOCKS_BEFORE_PRUNING: usize = 1024;
 
@@ -23,6 +24,7 @@ pub struct Supply {
     size: PoolSize,
     state: Mutex<State>,
     queued: Notify,
+    refreshes: AtomicU64,
 }
 
 #[derive(Default)]
@@ -54,7 +56,16 @@ pub struct Job<'a> {
 
 impl Supply {
     pub fn new(session: Session, size: PoolSize) -> Self {
-        Self { session, size, state: Mutex::default(), queued: Notify::new() }
+        Self { session, size, state: Mutex::default(), queued: Notify::new(), refreshes: 0.into() }
+    }
+
+    /// Has each lane make a new setup before its next batch, since a thief may have had the old.
+    pub fn renew_setups(&self) {
+        self.refreshes.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn setup_generation(&self) -> u64 {
+        self.refreshes.load(Ordering::Relaxed)
     }
 
     /// Spends `count` presignatures, and waits for the refill if need be. Safe to cancel.
@@ -84,9 +95,14 @@ impl Supply {
 
     /// Fills the key's pool in the background, if it is low.
     pub fn top_up(&self, key: &Arc<Key>) {
-        if self.session.node.pools.depth(&self.session.pool_of(key)) < self.size.min {
+        let low = self.session.node.pools.depth(&self.session.pool_of(key)) < self.size.min;
+        if low && key.check_enabled().is_ok() {
             self.schedule(&self.stock_of(key));
         }
+    }
+
+    pub fn forget(&self, key: &Key) {
+        self.state.lock().stocks.remove(&key.info.epoch);
     }
 
     /// How many keys wait for a batch that no request needs yet.
@@ -145,7 +161,7 @@ impl Supply {
             });
             state.prune_at = MIN_STOCKS_BEFORE_PRUNING.max(2 * state.stocks.len());
         }
-        let stock = state.stocks.entry(key.epoch).or_insert_with(|| {
+        let stock = state.stocks.entry(key.info.epoch).or_insert_with(|| {
             Arc::new(Stock {
                 key: key.clone(),
                 demand: Mutex::new(Demand::new(Instant::now())),
@@ -161,6 +177,13 @@ impl Supply {
 impl Job<'_> {
     pub fn key(&self) -> &Arc<Key> {
         &self.stock.key
+    }
+
+    /// For an epoch that is over. Its stock holds the old share, so that goes too.
+    pub fn obsolete(self) {
+        self.supply.forget(self.key());
+        let failure = Status::unavailable(format!("key {} has changed", self.key().info.name));
+        self.failed(failure);
     }
 
     /// Fails the requests that wait for this key. The next request tries again.

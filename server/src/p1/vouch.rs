@@ -18,8 +18,8 @@ impl P1 {
 
     /// P2 signs what it has stored under these names, so this passes only if that equals ours.
     pub(super) async fn peer_receipt(&self, keys: &[KeyInfo], nonce: &[u8; 32]) -> Reply<Receipt> {
-        let key_names = keys.iter().map(|key| key.name.to_string()).collect();
-        let request = v1::VouchRequest { key_names, nonce: nonce.into() };
+        let held = keys.iter().map(|key| self.session.node.held_epoch(key)).collect();
+        let request = v1::VouchRequest { keys: held, nonce: nonce.into() };
         let peer = self.link.connection().await?;
         let response = peer.call(|mut stub| async move { stub.vouch(request).await }).await?;
 
@@ -27,8 +27,9 @@ impl P1 {
         let receipt = required("receipt", response.receipt).and_then(Receipt::try_from).ok();
         receipt.filter(|receipt| statement.signed_by(&self.session.peer.identity, receipt)).ok_or_else(|| {
             Status::failed_precondition(format!(
-                "{} does not vouch for the same key details; check that its identity key in the \
-                 config is right, and that neither party was restored from an older backup",
+                "{} does not vouch for the same key details; if a change of state was cut short or a \
+                     party was restored, repeat the change or disable the key, and otherwise check its \
+                     identity key in the config",
                 self.session.peer.name
             ))
         })

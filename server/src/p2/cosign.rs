@@ -4,17 +4,18 @@ use tonic::Status;
 use twinsign_core::protocol::answer;
 use twinsign_proto::{convert_all, v1};
 
-use super::{check_epoch, check_version};
+use super::check_version;
+use super::epoch::check_epoch;
 use crate::compute::rng;
-use crate::node::{Session, Signing};
 use crate::pool::Set;
+use crate::session::{Session, Signing};
 use crate::{Reply, invalid};
 
 /// Must not be cancelled, because it may have to freeze the peer.
 pub async fn cosign(session: Session, mut request: v1::CosignRequest) -> Reply<v1::CosignResponse> {
     let message = request.request.take().unwrap_or_default();
     let result = answer_or_refuse(&session, &message, request).await;
-    session.node.note_if_refused(format!("peer {}", session.peer.name), message, result).await
+    session.note_if_refused(message, result).await
 }
 
 async fn answer_or_refuse(
@@ -25,14 +26,14 @@ async fn answer_or_refuse(
     let node = &session.node;
     check_version(session, request.protocol_version)?;
     let signing = session.admit(None, message).await?;
-    let Signing { key, targets, weight, scopes, .. } = &signing;
+    let Signing { key, targets, weight, .. } = &signing;
 
     let sets: Vec<Set> = convert_all("presignatures", request.presignatures).map_err(invalid)?;
     if sets.len() > targets.len() || sets.iter().map(Set::len).sum::<usize>() != targets.len() {
         return Err(Status::invalid_argument("name exactly one presignature for each item"));
     }
     sets.iter().try_for_each(|set| check_epoch(session, key, set.epoch))?;
-    let presignatures = node.pools.spend(&session.pool_of(key), &sets)?.open().await?;
+    let presignatures = node.pools.spend(&session.pool_of(key), &sets)?.open(key.share()?).await?;
 
     // The commit overlaps with the arithmetic, and the answer waits for both.
     let committed = node.commit_signing(&signing, &[])?;
@@ -42,6 +43,6 @@ async fn answer_or_refuse(
     let answered = session.judge("signing", answered).await;
     committed.await?;
     let message = answered?.into_bytes();
-    node.freezes.check(scopes).await?;
+    session.check_may_sign(&key.info.name).await?;
     Ok(v1::CosignResponse { message })
 }

@@ -1,29 +1,20 @@
 //! The co-signing role. It trusts nothing that P1 says about a client.
 
+mod changes;
 mod cosign;
+mod epoch;
 mod runs;
 
+pub use changes::follow_state;
 pub use cosign::cosign;
+pub use epoch::key_in_epoch;
 pub use runs::serve_runs;
 
 use tonic::Status;
-use twinsign_core::protocol::{Epoch, VERSION};
+use twinsign_core::protocol::VERSION;
 
 use crate::Reply;
-use crate::keys::Key;
-use crate::node::Session;
-
-/// Comes before any protocol check, so that a restored party is never taken for a cheat.
-fn check_epoch(session: &Session, key: &Key, theirs: Epoch) -> Reply<()> {
-    if theirs == key.epoch {
-        return Ok(());
-    }
-    Err(Status::failed_precondition(format!(
-        "the shares of key {} do not match: {} has epoch {theirs} and {} has epoch {}; \
-         restore the backup that holds the other's epoch",
-        key.info.name, session.peer.name, session.node.me.name, key.epoch
-    )))
-}
+use crate::session::Session;
 
 pub fn check_version(session: &Session, theirs: u32) -> Reply<()> {
     if theirs == VERSION {

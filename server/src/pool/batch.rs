@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use twinsign_core::Secret;
-use twinsign_core::protocol::{Batch, Presignature};
+use twinsign_core::protocol::{Batch, KeyShare, Presignature};
 
 use super::{PoolId, unknown_presignature};
 use crate::Reply;
@@ -16,6 +16,12 @@ use crate::store::{BatchHeader, Change, Store};
 pub struct Vault {
     pub store: Store,
     pub sealing_key: SealingKey,
+}
+
+impl Vault {
+    fn key_for(&self, share: &KeyShare) -> SealingKey {
+        self.sealing_key.derive("twinsign presignatures of a share v1", &share.to_bytes())
+    }
 }
 
 pub struct StoredBatch {
@@ -35,11 +41,16 @@ impl StoredBatch {
         })
     }
 
-    pub async fn store(vault: &Arc<Vault>, pool: &PoolId, batch: Batch) -> Reply<Arc<Self>> {
+    pub async fn store(
+        vault: &Arc<Vault>,
+        pool: &PoolId,
+        share: &KeyShare,
+        batch: Batch,
+    ) -> Reply<Arc<Self>> {
         let header =
             BatchHeader { id: batch.id, pool: pool.clone(), len: batch.presignatures.len() as u8 };
         let parts: Vec<&[u8]> = batch.presignatures.iter().map(|each| &each.0[..]).collect();
-        let sealed = vault.sealing_key.seal(&binding(&header), &Secret::new(parts.concat()))?;
+        let sealed = vault.key_for(share).seal(&binding(&header), &Secret::new(parts.concat()))?;
         vault.store.commit(vec![Change::AddBatch(header.clone(), sealed)]).await?;
         Ok(Self::new(vault, header))
     }
@@ -50,8 +61,13 @@ impl StoredBatch {
     }
 
     /// Moves out the secrets of `members`, which the witness has recorded as spent.
-    pub async fn take(&self, members: u64, into: &mut Vec<Presignature>) -> Reply<()> {
-        let mut opened = self.opened.get_or_try_init(|| self.open()).await?.lock();
+    pub async fn take(
+        &self,
+        share: &KeyShare,
+        members: u64,
+        into: &mut Vec<Presignature>,
+    ) -> Reply<()> {
+        let mut opened = self.opened.get_or_try_init(|| self.open(share)).await?.lock();
         for index in (0..64).filter(|index| members >> index & 1 == 1) {
             into.push(
                 opened.get_mut(index).and_then(Option::take).ok_or_else(unknown_presignature)?,
@@ -60,9 +76,9 @@ impl StoredBatch {
         Ok(())
     }
 
-    async fn open(&self) -> Reply<Mutex<Vec<Option<Presignature>>>> {
+    async fn open(&self, share: &KeyShare) -> Reply<Mutex<Vec<Option<Presignature>>>> {
         let sealed = self.vault.store.sealed_batch(&self.header.id).await?.unwrap_or_default();
-        let Some(bytes) = self.vault.sealing_key.open(&binding(&self.header), &sealed) else {
+        let Some(bytes) = self.vault.key_for(share).open(&binding(&self.header), &sealed) else {
             tracing::warn!("a batch of presignatures is missing or damaged in the database");
             return Err(unknown_presignature());
         };

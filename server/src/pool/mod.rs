@@ -16,7 +16,8 @@ use parking_lot::Mutex;
 use tonic::Status;
 use twinsign_core::api::Name;
 use twinsign_core::audit::Event;
-use twinsign_core::protocol::{Batch, Epoch, Presignature, Role, VERSION};
+use twinsign_core::key::Epoch;
+use twinsign_core::protocol::{Batch, KeyShare, Presignature, Role, VERSION};
 
 use self::batch::{StoredBatch, Vault};
 pub use self::set::Set;
@@ -58,10 +59,10 @@ impl Spent {
         self.0.iter().map(|(batch, members)| set_of(&batch.header, *members)).collect()
     }
 
-    pub async fn open(self) -> Reply<Vec<Presignature>> {
+    pub async fn open(self, share: &KeyShare) -> Reply<Vec<Presignature>> {
         let mut presignatures = Vec::new();
         for (batch, members) in self.0 {
-            batch.take(members, &mut presignatures).await?;
+            batch.take(share, members, &mut presignatures).await?;
         }
         Ok(presignatures)
     }
@@ -124,8 +125,8 @@ impl Pools {
     }
 
     /// Puts a batch on disk. It cannot be used before [`Self::add`].
-    pub async fn store(&self, pool: &PoolId, batch: Batch) -> Reply<Unlisted> {
-        Ok(Unlisted(StoredBatch::store(&self.vault, pool, batch).await?))
+    pub async fn store(&self, pool: &PoolId, share: &KeyShare, batch: Batch) -> Reply<Unlisted> {
+        Ok(Unlisted(StoredBatch::store(&self.vault, pool, share, batch).await?))
     }
 
     pub fn add(&self, Unlisted(batch): Unlisted) -> Reply<()> {
@@ -184,9 +185,16 @@ impl Pools {
         }
     }
 
-    pub fn discard_all_with(&self, peer: &Name) {
-        for role in [Role::P1, Role::P2] {
-            self.discard(peer, role, &self.inventory(peer, role));
+    pub fn discard_pool(&self, id: &PoolId) {
+        if let Some(mut pool) = self.pools.lock().remove(id) {
+            pool.clear(&self.witness);
+        }
+    }
+
+    /// The peer is not told, so this starts a new generation.
+    pub fn discard_where(&self, unwanted: impl Fn(&PoolId) -> bool) {
+        for (_, mut pool) in self.pools.lock().extract_if(|id, _| unwanted(id)) {
+            pool.clear(&self.witness);
         }
         self.generation.fetch_add(1, Ordering::Relaxed);
     }
@@ -200,6 +208,12 @@ impl Pool {
         self.depth += entry.unspent().count_ones() as usize;
         batch.set_listed(true);
         self.batches.push_back((entry, batch));
+    }
+
+    fn clear(&mut self, witness: &Witness) {
+        while !self.batches.is_empty() {
+            self.spend(witness, 0, u64::MAX).ok();
+        }
     }
 
     /// Batches are used in order, so the search is short.

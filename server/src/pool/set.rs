@@ -1,5 +1,5 @@
 use twinsign_core::Invalid;
-use twinsign_core::protocol::Epoch;
+use twinsign_core::key::Epoch;
 use twinsign_proto::v1;
 
 use crate::store::BatchId;

@@ -9,11 +9,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rand::RngExt;
-use twinsign_core::Secret;
+use twinsign_client::encryption::Recipient;
 
-use crate::compute::rng;
 use crate::files::{ensure_private_dir, write_new};
+use crate::seal::SealingKey;
 
 pub const PARTIES: [&str; 2] = ["p1", "p2"];
 const CLIENT: &str = "client";
@@ -24,6 +23,8 @@ pub struct Plan {
     pub hosts: Option<[String; 2]>,
     pub ports: [u16; 2],
     pub gateway_port: u16,
+    /// Each party's backup key. Without them, identities are made for a trial.
+    pub backup_recipients: Option<[Recipient; 2]>,
     /// It will not outlive one process, so it leaves no witness behind.
     pub throwaway: bool,
 }
@@ -64,6 +65,11 @@ impl Layout {
         self.client_dir().join("gateway-caller")
     }
 
+    /// Outside both parties' folders, because a daemon never holds these.
+    pub fn trial_identities(&self) -> PathBuf {
+        self.0.join("backup-identities")
+    }
+
     pub fn is_complete(&self) -> bool {
         self.client_config().exists()
             && PARTIES.iter().all(|party| self.daemon_config(party).exists())
@@ -82,15 +88,23 @@ impl Layout {
         let client = member::create(&client_dir, CLIENT, &["gateway"])?;
         let deployment = hex::encode(rand::random::<[u8; 12]>());
 
+        let mut encryption_keys = Vec::new();
         for (index, dir) in party_dirs.iter().enumerate() {
-            let master_key =
-                Secret::new(hex::encode(Secret::new(rng().random::<[u8; 32]>()).as_slice()));
-            write_new(&dir.join("master.key"), &*master_key)?;
+            SealingKey::create_master(&dir.join("master.key"))?;
+            encryption_keys.push(create_age_identity(&dir.join("encryption.key"))?);
+            let recipient = match &plan.backup_recipients {
+                Some(recipients) => recipients[index].clone(),
+                None => {
+                    ensure_private_dir(&self.trial_identities())?;
+                    let file = format!("{}.{deployment}.txt", PARTIES[index]);
+                    create_age_identity(&self.trial_identities().join(file))?
+                }
+            };
             let (peer_name, peer) = (PARTIES[1 - index], &parties[1 - index]);
             write_new(&dir.join(format!("{peer_name}-ca.pem")), &peer.ca)?;
             write_new(&dir.join(format!("{CLIENT}-ca.pem")), &client.ca)?;
             write_new(&client_dir.join(format!("{peer_name}-ca.pem")), &peer.ca)?;
-            let config = templates::daemon(plan, &deployment, index, peer, &client);
+            let config = templates::daemon(plan, &deployment, index, peer, &client, &recipient);
             write_new(&self.daemon_config(PARTIES[index]), config)?;
         }
 
@@ -98,8 +112,16 @@ impl Layout {
         ensure_private_dir(&caller_dir)?;
         member::create_tls(&caller_dir, "gateway-caller", &[])?;
         write_new(&caller_dir.join("gateway-ca.pem"), &client.ca)?;
-        write_new(&self.client_config(), templates::client(plan, &deployment, &parties))
+        write_new(
+            &self.client_config(),
+            templates::client(plan, &deployment, &parties, &encryption_keys),
+        )
     }
+}
+
+fn create_age_identity(path: &Path) -> Result<Recipient> {
+    let (identity, recipient) = Recipient::generate();
+    write_new(path, identity).map(|()| recipient)
 }
 
 /// Empty folders inside it are fine: they may be mount points.

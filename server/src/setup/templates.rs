@@ -1,9 +1,18 @@
 //! The config files that `init` writes. Their comments are the first manual that an operator reads.
 
+use twinsign_client::encryption::Recipient;
+
 use super::member::Card;
 use super::{CLIENT, PARTIES, Plan};
 
-pub fn daemon(plan: &Plan, deployment: &str, index: usize, peer: &Card, client: &Card) -> String {
+pub fn daemon(
+    plan: &Plan,
+    deployment: &str,
+    index: usize,
+    peer: &Card,
+    client: &Card,
+    recipient: &Recipient,
+) -> String {
     let (name, peer_name) = (PARTIES[index], PARTIES[1 - index]);
     let (listen, peer_key, client_key) =
         (plan.listen(index), peer.identity_key, client.identity_key);
@@ -22,19 +31,29 @@ name = "{name}"
 listen = "{listen}"
 
 identity = "identity.pem"
-# Seals the key shares. Back it up apart from the data: without it, they are lost.
+# Opens this party's share of an imported key.
+encryption_key = "encryption.key"
+# Seals the database. The backups below do not need it.
 master_key = "master.key"
 # Whoever holds a certificate from this CA may administer this daemon.
 ca = "ca.pem"
 
 data_dir = "data"
-# Keeps freezes through a restore of data_dir. Never restore it.
+# Keeps freezes and key states through a restore of data_dir. Never restore it.
 guard_dir = "guard"
 # Memory-backed, and never backed up. Without it, each restart drops the presignatures.
 {witness}witness_dir = "/dev/shm"
 
 # For this long, a request id gives the same answer again.
 retry_window_hours = 24
+# How long a key waits before it can be deleted: seven days.
+deletion_wait_seconds = 604800
+
+# Each share is written here before it is used. Put it on another disk, and copy it off this host.
+[backup]
+dir = "../backups/{name}/{deployment}"
+# An age public key. Keep its identity offline.
+recipient = "{recipient}"
 
 [tls]
 certificate = "tls.pem"
@@ -57,13 +76,19 @@ name = "{CLIENT}"
 identity_key = "{client_key}"
 ca = "{CLIENT}-ca.pem"
 # A key is a name, a prefix such as "hot-*", or "*".
-grants = [{{ keys = ["*"], operations = ["create", "sign", "read", "audit"] }}]
+grants = [{{ keys = ["*"], operations = ["create", "import", "sign", "refresh", "retire", "audit"] }}]
 "#
     )
 }
 
-pub fn client(plan: &Plan, deployment: &str, parties: &[Card; 2]) -> String {
+pub fn client(
+    plan: &Plan,
+    deployment: &str,
+    parties: &[Card; 2],
+    encryption_keys: &[Recipient],
+) -> String {
     let party = |index: usize| {
+        let encryption_key = &encryption_keys[index];
         let (name, address, key) =
             (PARTIES[index], plan.address(index), parties[index].identity_key);
         format!(
@@ -72,6 +97,7 @@ name = "{name}"
 address = "{address}"
 identity_key = "{key}"
 ca = "{name}-ca.pem"
+encryption_key = "{encryption_key}"
 "#
         )
     };

@@ -2,7 +2,7 @@ use futures_util::TryStreamExt;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
 use twinsign_core::Invalid;
-use twinsign_core::protocol::Epoch;
+use twinsign_core::key::Epoch;
 
 use super::{Result, Store};
 use crate::pool::PoolId;

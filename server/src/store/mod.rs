@@ -10,9 +10,10 @@ mod stamp;
 mod writer;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::SqlitePool;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tonic::Status;
 use twinsign_core::Invalid;
 
@@ -25,12 +26,17 @@ pub use writer::Change;
 
 use crate::seal::SealingKey;
 
+pub const FILE_NAME: &str = "twinsign.db";
+
 /// Each count of rows is a prepared statement of its own, and sqlx keeps 100 of those.
 const ROWS_PER_STATEMENT: usize = 32;
 
 #[derive(Clone)]
 pub struct Store {
+    pub records_key: Arc<SealingKey>,
     audit_key: Arc<SealingKey>,
+    /// The files may hold a secret that the database no longer does.
+    dirty: Arc<Notify>,
     readers: SqlitePool,
     writer: mpsc::UnboundedSender<writer::Job>,
     lookups: mpsc::UnboundedSender<requests::Lookup>,
@@ -81,6 +87,28 @@ impl Store {
     /// For clean-up that may be lost: it rides along with the next commit.
     pub fn commit_later(&self, change: Change) {
         self.writer.send(writer::Job::Later(change)).ok();
+    }
+
+    pub fn rewrap_records_key(&self, master_key: &SealingKey) -> crate::Reply<Change> {
+        master_key.wrap(&self.records_key).map(Change::RecordsKey)
+    }
+
+    /// Old versions of a page stay in the WAL and in the file until a checkpoint. This asks for one.
+    pub fn scrub_soon(&self) {
+        self.dirty.notify_one();
+    }
+
+    /// Runs until dropped. It starts with one, in case a crash came before the last.
+    pub async fn keep_scrubbing(&self) {
+        loop {
+            let (done, result) = oneshot::channel();
+            self.writer.send(writer::Job::Scrub(done)).ok();
+            if result.await == Ok(true) {
+                self.dirty.notified().await;
+            }
+            // Lets one checkpoint serve many refreshes.
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
     }
 
     /// Finishes the queued commits and closes the database, which folds the WAL into it.

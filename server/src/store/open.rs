@@ -38,7 +38,7 @@ impl Store {
         owner: Owner<'_>,
         on_commit: impl Fn(u32) + Send + 'static,
     ) -> Result<Opened> {
-        let path = data_dir.join("twinsign.db");
+        let path = data_dir.join(super::FILE_NAME);
         Self::open_file(&path, owner, on_commit).await.with_context(|| path.display().to_string())
     }
 
@@ -56,6 +56,8 @@ impl Store {
             .synchronous(SqliteSynchronous::Full)
             // On macOS a plain fsync stops at the drive's cache.
             .pragma("fullfsync", "ON")
+            // Freed pages are zeroed, so that spent presignatures leave the file.
+            .pragma("secure_delete", "ON")
             // A container has no folder for temporary files.
             .pragma("temp_store", "MEMORY")
             .disable_statement_logging();
@@ -64,15 +66,16 @@ impl Store {
         // Before any migration, so that the wrong daemon changes nothing.
         let known = owner.check(&mut connection).await?;
         MIGRATIONS.run(&mut connection).await?;
-        if !known {
-            owner.record(&mut connection).await?;
-        }
+        let records_key = Arc::new(match known {
+            Some(records_key) => records_key,
+            None => owner.record(&mut connection).await?,
+        });
         let header =
             "SELECT user_version, application_id FROM pragma_user_version, pragma_application_id";
         let (current, previous): (i32, i32) =
             sqlx::query_as(header).fetch_one(&mut connection).await?;
         let stamp = Stamp { current: current.cast_unsigned(), previous: previous.cast_unsigned() };
-        let audit_key = Arc::new(owner.audit_key());
+        let audit_key = Arc::new(audit_key(&records_key));
         let audit = audit::Ends::load(&mut connection, &audit_key, stamp.current).await?;
 
         let readers = SqlitePoolOptions::new()
@@ -87,7 +90,11 @@ impl Store {
                 .run(jobs, on_commit),
         );
         tokio::spawn(requests::serve_lookups(readers.clone(), wanted));
-        Ok(Opened { store: Self { audit_key, readers, writer, lookups }, stamp, lost_its_wal })
+        Ok(Opened {
+            store: Self { records_key, audit_key, dirty: Arc::default(), readers, writer, lookups },
+            stamp,
+            lost_its_wal,
+        })
     }
 }
 
@@ -105,7 +112,7 @@ async fn set_aside_foreign_wal(path: &Path, owner: &Owner<'_>) -> Result<bool> {
     // Only an older copy of our own file counts. Anything else is a mistake that can be undone.
     let mut alone = SqliteConnectOptions::new().filename(path).immutable(true).connect().await?;
     ensure!(
-        owner.check(&mut alone).await?,
+        owner.check(&mut alone).await?.is_some(),
         "it is not the file that its WAL belongs to; put that back"
     );
     alone.close().await?;
@@ -123,11 +130,11 @@ async fn set_aside_foreign_wal(path: &Path, owner: &Owner<'_>) -> Result<bool> {
 }
 
 impl Owner<'_> {
-    /// False if the database is new.
-    async fn check(&self, connection: &mut SqliteConnection) -> Result<bool> {
+    /// Gives the records key, or `None` if the database is new.
+    async fn check(&self, connection: &mut SqliteConnection) -> Result<Option<SealingKey>> {
         let table = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = 'meta'");
         if table.fetch_optional(&mut *connection).await?.is_none() {
-            return Ok(false);
+            return Ok(None);
         }
         let newest = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations");
         let schema: i64 = newest.fetch_one(&mut *connection).await?;
@@ -135,14 +142,14 @@ impl Owner<'_> {
             MIGRATIONS.version_exists(schema),
             "a newer twinsign wrote this database (schema {schema}); upgrade this daemon"
         );
-        let row = sqlx::query_as("SELECT deployment, party, master_key_check FROM meta");
-        let Some((deployment, party, check)): Option<(String, String, Vec<u8>)> =
+        let row = sqlx::query_as("SELECT deployment, party, records_key FROM meta");
+        let Some((deployment, party, wrapped)): Option<(String, String, Vec<u8>)> =
             row.fetch_optional(&mut *connection).await?
         else {
             let any_key =
                 sqlx::query("SELECT 1 FROM keys LIMIT 1").fetch_optional(connection).await?;
             ensure!(any_key.is_none(), "its `meta` row is missing; restore it from a backup");
-            return Ok(false);
+            return Ok(None);
         };
         ensure!(
             (&*deployment, &*party) == (self.deployment.as_str(), self.party.as_str()),
@@ -150,29 +157,29 @@ impl Owner<'_> {
             self.party,
             self.deployment
         );
-        ensure!(
-            self.check_key().open(&[], &check).is_some(),
-            "it was sealed under another master key; put that key where `master_key` points"
-        );
-        Ok(true)
+        let wrong =
+            "it was sealed under another master key; put that key where `master_key` points";
+        Ok(Some(self.master_key.unwrap_key(&wrapped).context(wrong)?))
     }
 
-    async fn record(&self, connection: &mut SqliteConnection) -> Result<()> {
+    async fn record(&self, connection: &mut SqliteConnection) -> Result<SealingKey> {
+        // A random first stamp, so that no other new database fits this one's WAL.
+        let (records_key, stamp) = (SealingKey::random(), rand::random::<u32>());
+        let mut transaction = connection.begin().await?;
         sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0, ?)")
             .bind(self.deployment.as_str())
             .bind(self.party.as_str())
-            .bind(self.check_key().seal(&[], &[])?)
-            .bind(audit::Ends::default().tag(&self.audit_key(), 0).as_slice())
-            .execute(connection)
+            .bind(self.master_key.wrap(&records_key)?)
+            .bind(audit::Ends::default().tag(&audit_key(&records_key), stamp).as_slice())
+            .execute(&mut *transaction)
             .await?;
-        Ok(())
+        let set_stamp = format!("PRAGMA user_version = {}", stamp.cast_signed());
+        sqlx::raw_sql(sqlx::AssertSqlSafe(set_stamp)).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(records_key)
     }
+}
 
-    fn audit_key(&self) -> SealingKey {
-        self.master_key.derive("twinsign audit log v1", &[])
-    }
-
-    fn check_key(&self) -> SealingKey {
-        self.master_key.derive("twinsign master key check v1", &[])
-    }
+fn audit_key(records_key: &SealingKey) -> SealingKey {
+    records_key.derive("twinsign audit log v1", &[])
 }

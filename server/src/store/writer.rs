@@ -16,7 +16,8 @@ const MAX_GROUP: usize = 1024;
 pub enum Change {
     Audit(Box<Event>),
     DeletePrunedAuditRows,
-    /// Adds a key, or replaces one that is not confirmed.
+    RecordsKey(Vec<u8>),
+    /// Adds or updates a key, or replaces one that is not confirmed.
     PutKey(Box<KeyRow>),
     AddBatch(BatchHeader, Vec<u8>),
     DeleteBatch(BatchId),
@@ -44,6 +45,8 @@ impl From<Event> for Change {
 pub(super) enum Job {
     Commit(Vec<Change>, oneshot::Sender<Result<()>>),
     Later(Change),
+    /// Says whether the WAL is now empty.
+    Scrub(oneshot::Sender<bool>),
     Close,
 }
 
@@ -59,6 +62,7 @@ impl Writer {
         let (mut jobs, mut changes, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
         let (mut closing, mut failing) = (false, false);
         while !closing && queue.recv_many(&mut jobs, MAX_GROUP).await > 0 {
+            let mut scrub = None;
             for job in jobs.drain(..) {
                 match job {
                     Job::Commit(more, waiter) => {
@@ -66,24 +70,30 @@ impl Writer {
                         waiters.push(waiter);
                     }
                     Job::Later(change) => changes.push(change),
+                    Job::Scrub(done) => scrub = Some(done),
                     Job::Close => closing = true,
                 }
             }
-            if waiters.is_empty() && !closing && changes.len() < MAX_GROUP {
-                continue;
-            }
-            let result = self.commit(std::mem::take(&mut changes)).await;
-            match &result {
-                Ok(()) => on_commit(self.stamp),
-                Err(error) => {
-                    sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
-                    if !failing {
-                        tracing::error!("{error}");
+            let flush = closing || scrub.is_some() || changes.len() >= MAX_GROUP;
+            if !waiters.is_empty() || (flush && !changes.is_empty()) {
+                let result = self.commit(std::mem::take(&mut changes)).await;
+                match &result {
+                    Ok(()) => on_commit(self.stamp),
+                    Err(error) => {
+                        sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
+                        if !failing {
+                            tracing::error!("{error}");
+                        }
                     }
                 }
+                failing = result.is_err();
+                waiters.drain(..).for_each(|waiter| drop(waiter.send(result.clone())));
             }
-            failing = result.is_err();
-            waiters.drain(..).for_each(|waiter| drop(waiter.send(result.clone())));
+            if let Some(done) = scrub {
+                let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+                let busy: sqlx::Result<bool> = checkpoint.fetch_one(&mut self.connection).await;
+                done.send(matches!(busy, Ok(false))).ok();
+            }
         }
         if let Err(error) = self.connection.close().await {
             tracing::warn!("cannot close the database: {error}");
@@ -100,6 +110,10 @@ impl Writer {
             match change {
                 Change::Audit(event) => events.push(*event),
                 Change::DeletePrunedAuditRows => self.audit.delete_some_pruned(connection).await?,
+                Change::RecordsKey(wrapped) => {
+                    let query = sqlx::query("UPDATE meta SET records_key = ?").bind(wrapped);
+                    query.execute(&mut *connection).await?;
+                }
                 Change::PutKey(row) => keys::put(connection, &row).await?,
                 Change::AddBatch(header, sealed) => {
                     batches::add(connection, &header, &sealed).await?

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Output};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use twinsign_client::KeyInfo;
 use twinsign_client::transport::{Authority, Credentials, Remote};
 use twinsign_server::config::Config;
 
@@ -56,8 +57,12 @@ impl Daemon {
 
     /// Runs `twinsignd ARGS --config FILE` to its end.
     pub async fn run(&self, args: &[&str]) -> Output {
-        let mut command = self.command(args);
-        tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
+        let child =
+            self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let pid = Pid::from_child(&child);
+        let output = tokio::task::spawn_blocking(|| child.wait_with_output().unwrap());
+        let output = tokio::time::timeout(super::PATIENCE, output).await;
+        output.inspect_err(|_| kill_process(pid, Signal::KILL).unwrap()).unwrap().unwrap()
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -119,6 +124,30 @@ impl Daemon {
     pub async fn crash_and_restart(&mut self) {
         self.kill();
         self.start().await;
+    }
+
+    pub fn backup_dir(&self) -> PathBuf {
+        self.config().backup.dir.canonicalize().unwrap()
+    }
+
+    pub fn backup_of(&self, key: &KeyInfo) -> PathBuf {
+        file_starting(&self.backup_dir(), &format!("key.{}.{}.", key.name, key.epoch))
+    }
+
+    /// The one that `init` made for a trial.
+    pub fn backup_identity(&self) -> PathBuf {
+        file_starting(&self.dir.with_file_name("backup-identities"), self.config().name.as_str())
+    }
+
+    pub async fn restore(&self, identity: &Path, backups: &Path, extra: &[&str]) -> Output {
+        self.run(
+            &[
+                &["restore", "--identity", identity.to_str().unwrap(), backups.to_str().unwrap()],
+                extra,
+            ]
+            .concat(),
+        )
+        .await
     }
 
     pub async fn freezes(&self) -> String {
@@ -200,4 +229,9 @@ fn edit(file: &Path, from: &str, to: &str) {
     let text = fs::read_to_string(file).unwrap();
     assert!(text.contains(from), "{} lacks {from}", file.display());
     fs::write(file, text.replace(from, to)).unwrap();
+}
+
+fn file_starting(dir: &Path, prefix: &str) -> PathBuf {
+    let mut entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap());
+    entries.find(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).unwrap().path()
 }

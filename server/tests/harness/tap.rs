@@ -22,6 +22,8 @@ pub enum Passing<'a> {
     Question(&'a mut v1::CosignRequest),
     Answer(&'a v1::CosignRequest, &'a mut v1::CosignResponse),
     Discard,
+    Vouch,
+    State(&'a mut v1::FollowStateRequest),
     FromP1(Run, &'a mut v1::RunRequest),
     FromP2(Run, &'a mut v1::RunResponse),
 }
@@ -29,6 +31,7 @@ pub enum Passing<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Run {
     Keygen,
+    Refresh,
     Setup,
     Presign,
 }
@@ -146,6 +149,7 @@ impl PeerService for Relay {
             let (mut frame, mut run) = (frame.ok()?, run.lock());
             *run = match frame.frame {
                 Some(v1::run_request::Frame::Keygen(_)) => Run::Keygen,
+                Some(v1::run_request::Frame::Refresh(_)) => Run::Refresh,
                 Some(v1::run_request::Frame::Setup(_)) => Run::Setup,
                 Some(v1::run_request::Frame::Presign(_)) => Run::Presign,
                 _ => *run,
@@ -173,7 +177,17 @@ impl PeerService for Relay {
         task.await.unwrap()
     }
 
+    async fn follow_state(
+        &self,
+        request: Request<v1::FollowStateRequest>,
+    ) -> Reply<v1::FollowStateResponse> {
+        let mut request = request.into_inner();
+        self.pass(Passing::State(&mut request))?;
+        self.stub().follow_state(request).await.map_err(relayed)
+    }
+
     async fn vouch(&self, request: Request<v1::VouchRequest>) -> Reply<v1::VouchResponse> {
+        self.pass(Passing::Vouch)?;
         self.stub().vouch(request.into_inner()).await.map_err(relayed)
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use tonic::Code;
 use twinsign_client::config::read_identity;
 use twinsign_client::transport::Credentials;
-use twinsign_client::{Client, KeyKind, KeySpec, new_request_id};
+use twinsign_client::{Client, KeyKind, KeySpec, KeyState, PrivateKey, new_request_id};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 use twinsign_proto::v1::peer_service_client::PeerServiceClient;
@@ -13,7 +13,8 @@ use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
 use crate::harness::*;
 
-const EVERYTHING: &str = r#"{ keys = ["*"], operations = ["create", "sign", "read", "audit"] }"#;
+const EVERYTHING: &str =
+    r#"{ keys = ["*"], operations = ["create", "import", "sign", "refresh", "retire", "audit"] }"#;
 
 #[tokio::test]
 async fn each_daemon_enforces_its_own_grants() {
@@ -34,6 +35,15 @@ async fn each_daemon_enforces_its_own_grants() {
         let created =
             pair.client().create_key(&name("new"), KeySpec::default(), new_request_id()).await;
         assert_refused(created, Code::PermissionDenied, &denied);
+        let (client, private) = (pair.client(), PrivateKey::parse(&"11".repeat(32)).unwrap());
+        for result in [
+            client.refresh_key(&hot, new_request_id()).await,
+            client.set_key_state(&hot.name, KeyState::Disabled, new_request_id()).await,
+            client.import_key(&name("hot-2"), KeyKind::Hashes, &private, new_request_id()).await,
+        ] {
+            assert_refused(result, Code::PermissionDenied, &denied);
+        }
+        pair.sign(&hot, 1).await;
         until("the pools are equal", async || matches!(pair.depths().await, [p1, p2] if p1 == p2))
             .await;
     }
@@ -152,7 +162,7 @@ async fn a_certificate_opens_only_its_own_service() {
                 .await
                 .map(drop),
             PeerServiceClient::new(channel.clone())
-                .vouch(v1::VouchRequest { key_names: vec![], nonce: vec![0; 32] })
+                .vouch(v1::VouchRequest { keys: vec![], nonce: vec![0; 32] })
                 .await
                 .map(drop),
             AdminServiceClient::new(channel.clone())

@@ -74,6 +74,7 @@ async fn bad_key_requests_name_their_cause() {
         spec: Some(v1::KeySpec { curve, ..Default::default() }),
         request_id: "id".into(),
         approval: None,
+        import: None,
         nonce: nonce(),
     };
     assert_refused(
@@ -87,6 +88,14 @@ async fn bad_key_requests_name_their_cause() {
         "77 is no Curve",
     );
     assert_refused(stub.create_key(create("key", 0)).await, Code::Unauthenticated, "approval");
+
+    let no_state = v1::SetKeyStateRequest {
+        name: "key".into(),
+        request_id: "id".into(),
+        nonce: nonce(),
+        ..Default::default()
+    };
+    assert_refused(stub.set_key_state(no_state).await, Code::InvalidArgument, "`state` is missing");
 
     let get =
         |path: &str, nonce| v1::GetKeyRequest { name: "key".into(), path: path.into(), nonce };

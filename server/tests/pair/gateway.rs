@@ -83,6 +83,17 @@ async fn a_plain_stub_signs_through_the_gateway_and_nobody_else_does() {
     assert_refused(stub.sign(sign(&[6; 32], "order-1")).await, Code::AlreadyExists, "conflict");
     assert_refused(stub.sign(sign(&[6; 31], "")).await, Code::InvalidArgument, "not 31");
 
+    stub.refresh_key(v1::RefreshKeyRequest { name: "key".into(), ..Default::default() })
+        .await
+        .unwrap();
+    let disable = v1::SetKeyStateRequest {
+        name: "key".into(),
+        state: v1::KeyState::Disabled.into(),
+        ..Default::default()
+    };
+    stub.set_key_state(disable).await.unwrap();
+    assert_refused(stub.sign(sign(&[5; 32], "")).await, Code::FailedPrecondition, "disabled");
+
     // P1 must not get approvals for the asking.
     let p1 = gateway.remote(&pair, "p1");
     let refusal = SignerServiceClient::new(p1.channel()).sign(sign(&[5; 32], "")).await;

@@ -141,7 +141,7 @@ async fn shares_from_different_epochs_give_an_error_that_names_both() {
     assert_refused(
         pair.client().get_key(&name("key")).await,
         Code::FailedPrecondition,
-        "does not vouch",
+        "do not match",
     );
     assert!(pair.client().status().await.unwrap().ready);
 }

@@ -91,6 +91,7 @@ async fn a_bad_config_stops_the_daemon_with_its_cause() {
         (&client_key, &peer_key, "the peer's identity key"),
         (r#""guard""#, r#""data/guard""#, "outside data_dir"),
         (pair.p1.witness_dir.to_str().unwrap(), "/proc", "memory-backed"),
+        ("../backups", "data/backups", "outside data_dir"),
         ("master.key", "tls.key", "64 hex digits"),
         ("tls.pem", "absent.pem", "absent.pem: No such file"),
     ] {

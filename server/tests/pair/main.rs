@@ -3,6 +3,7 @@
 
 mod access;
 mod audit;
+mod backups;
 mod bad_input;
 mod cli;
 mod damage;
@@ -10,12 +11,16 @@ mod freezes;
 mod gateway;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod import;
 mod keys;
 mod lifecycle;
 mod limits;
 mod link;
 mod pools;
+mod refresh;
+mod retire;
 mod retries;
+mod rotation;
 mod secrets;
 mod signing;
 mod untrusted_entry;

@@ -14,8 +14,10 @@ async fn secrets_of(daemon: &Daemon, key: &KeyInfo, role: u8) -> Vec<Vec<u8>> {
     let witness =
         fs::read(fs::read_dir(&daemon.witness_dir).unwrap().next().unwrap().unwrap().path())
             .unwrap();
-    let open = |purpose, salt: &[u8], aad: &[u8], sealed: &[u8]| {
-        let key: [u8; 32] = blake3::keyed_hash(&blake3::derive_key(purpose, &master), salt).into();
+    let derive = |key: &[u8], purpose, salt: &[u8]| {
+        *blake3::keyed_hash(&blake3::derive_key(purpose, key), salt).as_bytes()
+    };
+    let open = |key: [u8; 32], aad: &[u8], sealed: &[u8]| {
         let (nonce, msg) = sealed.split_first_chunk::<24>().unwrap();
         XChaCha20Poly1305::new(&key.into()).decrypt(nonce.into(), Payload { msg, aad }).unwrap()
     };
@@ -23,11 +25,11 @@ async fn secrets_of(daemon: &Daemon, key: &KeyInfo, role: u8) -> Vec<Vec<u8>> {
         daemon.query::<Vec<u8>>(&format!("SELECT {column} LIMIT 1")).await.remove(0)
     };
 
+    let row = [key.canonical_bytes(), vec![0; 8], vec![1]].concat();
     let share = open(
-        "twinsign key shares v1",
-        &[],
-        &[key.canonical_bytes(), vec![1]].concat(),
-        &blob("share FROM keys").await,
+        derive(&master, "twinsign key shares v1", &[]),
+        &row,
+        &blob("sealed FROM shares").await,
     );
     let peer = daemon.config().peers[0].name.to_string().into_bytes();
     let (id, epoch) = (
@@ -35,9 +37,9 @@ async fn secrets_of(daemon: &Daemon, key: &KeyInfo, role: u8) -> Vec<Vec<u8>> {
         blob("epoch FROM presignature_batches").await,
     );
     let binding = [id, epoch, vec![IDLE_DEPTH as u8, role], peer].concat();
+    let pools_key = derive(&master, "twinsign presignatures v1", &witness[32..64]);
     let batch = open(
-        "twinsign presignatures v1",
-        &witness[32..64],
+        derive(&pools_key, "twinsign presignatures of a share v1", &share[..98]),
         &binding,
         &blob("presignatures FROM presignature_batches ORDER BY rowid").await,
     );

@@ -8,7 +8,7 @@ use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status};
 use twinsign_client::config::read_identity;
 use twinsign_client::transport::{Authority, Channel, Gate};
-use twinsign_client::{Client, KeyInfo, KeyKind, KeySpec, new_request_id};
+use twinsign_client::{Client, KeyInfo, KeyKind, KeySpec, KeyState, PrivateKey, new_request_id};
 use twinsign_core::api::Statement;
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
@@ -41,6 +41,28 @@ impl SignerService for Liar {
             self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
         Ok(existing
             .map(|v1::GetKeyResponse { key, receipts }| v1::CreateKeyResponse { key, receipts }))
+    }
+
+    async fn refresh_key(
+        &self,
+        request: Request<v1::RefreshKeyRequest>,
+    ) -> Reply<v1::RefreshKeyResponse> {
+        let v1::RefreshKeyRequest { name, nonce, .. } = request.into_inner();
+        let unchanged =
+            self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
+        Ok(unchanged
+            .map(|v1::GetKeyResponse { key, receipts }| v1::RefreshKeyResponse { key, receipts }))
+    }
+
+    async fn set_key_state(
+        &self,
+        request: Request<v1::SetKeyStateRequest>,
+    ) -> Reply<v1::SetKeyStateResponse> {
+        let v1::SetKeyStateRequest { name, nonce, .. } = request.into_inner();
+        let unchanged =
+            self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
+        Ok(unchanged
+            .map(|v1::GetKeyResponse { key, receipts }| v1::SetKeyStateResponse { key, receipts }))
     }
 
     async fn get_key(&self, request: Request<v1::GetKeyRequest>) -> Reply<v1::GetKeyResponse> {
@@ -201,4 +223,25 @@ async fn a_client_checks_each_signature() {
             "do not trust",
         );
     }
+}
+
+#[tokio::test]
+async fn a_client_notices_a_change_that_p1_swallowed() {
+    let pair = Pair::start().await;
+    let key = pair.create("key", KeyKind::Hashes).await;
+    let (_liar, client) = liar_before(&pair).await;
+    assert_refused(client.refresh_key(&key, new_request_id()).await, Code::DataLoss, "not renewed");
+    for state in [KeyState::Disabled, KeyState::Enabled] {
+        assert_refused(
+            client.set_key_state(&key.name, state, new_request_id()).await,
+            Code::DataLoss,
+            "not changed",
+        );
+    }
+    let private = PrivateKey::parse(&"11".repeat(32)).unwrap();
+    assert_refused(
+        client.import_key(&key.name, KeyKind::Hashes, &private, new_request_id()).await,
+        Code::DataLoss,
+        "not the key that was imported",
+    );
 }

@@ -9,7 +9,7 @@ use twinsign_client::process::unix_time;
 use twinsign_core::api::{Action, IdentityKey};
 
 use crate::Context;
-use crate::output::write_lines;
+use crate::output::{date, write_lines};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -133,13 +133,29 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
                 Action::Sign { items } => {
                     items.iter().map(|item| hex::encode(item.digest)).collect()
                 }
-                Action::CreateKey { .. } => String::new(),
+                _ => String::new(),
             };
             format!("signed {what} with {key} for {client}, request {id}")
         }
         Event::KeyCreated { client, request, public_key } => {
             format!("created key {} for {client}: {public_key}", request.terms.key)
         }
+        Event::KeyRefreshed { client, request, epoch } => {
+            format!("refreshed key {} for {client}: epoch {epoch}", request.terms.key)
+        }
+        Event::OldShareErased { key, epoch } => {
+            format!("erased the share of key {key} from before epoch {epoch}")
+        }
+        Event::KeyStateChanged { client, request } => match request.terms.action {
+            Action::SetKeyState { state, .. } => {
+                format!("set key {} to {state} for {client}", request.terms.key)
+            }
+            _ => String::new(),
+        },
+        Event::KeyRestored { key, epoch, state } => {
+            format!("restored key {key}, {state} in epoch {epoch}")
+        }
+        Event::MasterKeyRotated => "rotated its master key".into(),
         Event::Refused { caller, call, code, reason, .. } => {
             format!("refused {call} from {caller}: {reason} ({code})")
         }
@@ -151,8 +167,5 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
         Event::RolledBack => "found its database rolled back".into(),
         Event::Pruned { through } => format!("pruned the records up to {}", through.seq),
     };
-    let time = time::OffsetDateTime::from_unix_timestamp(time.cast_signed()).ok();
-    let time =
-        time.and_then(|time| time.format(&time::format_description::well_known::Rfc3339).ok());
-    json!({ "seq": seq, "time": time, "what": what })
+    json!({ "seq": seq, "time": date(*time), "what": what })
 }

@@ -1,11 +1,19 @@
-use anyhow::{Result, ensure};
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tonic::Code;
 use twinsign_client::{
-    Client, CurveId, Key, KeyKind, KeySpec, MtaId, Name, Path, RequestId, Scheme, new_request_id,
+    Client, CurveId, Key, KeyKind, KeySpec, KeyState, MtaId, Name, Path, PrivateKey, RequestId,
+    Scheme, new_request_id,
 };
+use zeroize::Zeroizing;
 
 use crate::Context;
+use crate::output::{Output, date};
+use crate::payload::open;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,12 +40,43 @@ pub enum Command {
         #[arg(long, default_value = "m")]
         path: Path,
     },
-    /// List the keys: name, curve, kind, public key and presignatures
+    /// List the keys: name, curve, kind, state, public key and presignatures
     List,
+    /// Give both parties new shares. The public key and the addresses stay
+    Refresh {
+        #[arg(required_unless_present = "all")]
+        name: Option<Name>,
+        /// Every key that is not deleted
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
+    /// Split an existing private key between the parties, and refresh it
+    Import {
+        name: Name,
+        /// The key as hex, WIF, xprv or PEM; - for stdin
+        file: PathBuf,
+        #[arg(long, value_name = "hashes|messages", default_value = "hashes")]
+        signs: KeyKind,
+    },
+    /// Stop a key from signing. This also cancels a deletion
+    Disable { name: Name },
+    /// Let a key sign again. This also cancels a deletion
+    Enable { name: Name },
+    /// Disable a key and start the waiting period for its deletion
+    Delete {
+        name: Name,
+        /// The waiting period is over: erase both shares
+        #[arg(long)]
+        confirm: bool,
+    },
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     let (client, output, root) = (context.client()?, context.output, Path::default());
+    let set_state = async |name: Name, state| {
+        output
+            .record(describe(&client.set_key_state(&name, state, new_request_id()).await?, &root)?)
+    };
     match command {
         Command::Create { name, signs, mta, curve, request_id } => {
             let spec = KeySpec { kind: signs, scheme: Scheme { curve, mta } };
@@ -48,22 +87,99 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             output.record(describe(&client.get_key(&name).await?, &path)?)
         }
         Command::List => {
-            let mut token = String::new();
-            loop {
-                let page = client.list_keys(&token, 1000).await?;
-                let rows = page.keys.iter().map(|key| describe(key, &root));
-                let columns = ["name", "curve", "signs", "public_key", "presignatures"];
-                output.rows(rows.collect::<Result<Vec<_>>>()?, &columns)?;
-                token = page.next_page_token;
-                if token.is_empty() {
-                    return Ok(());
-                }
-            }
+            let columns = ["name", "curve", "signs", "state", "public_key", "presignatures"];
+            for_each_page(&client, async |keys| {
+                output.rows(
+                    keys.iter().map(|key| describe(key, &root)).collect::<Result<Vec<_>>>()?,
+                    &columns,
+                )
+            })
+            .await
+        }
+        Command::Refresh { name: Some(name), .. } => {
+            let key = client.get_key(&name).await?;
+            output.record(describe(&client.refresh_key(&key.info, new_request_id()).await?, &root)?)
+        }
+        Command::Refresh { name: None, .. } => refresh_all(&client, output).await,
+        Command::Import { name, file, signs } => {
+            let key = client
+                .import_key(&name, signs, &read_private_key(&file)?, new_request_id())
+                .await?;
+            let refreshed = client.refresh_key(&key.info, new_request_id()).await;
+            let hint = || {
+                format!("the key is imported, but not refreshed; run `twinsign key refresh {name}`")
+            };
+            output.record(describe(&refreshed.with_context(hint)?, &root)?)
+        }
+        Command::Disable { name } => set_state(name, KeyState::Disabled).await,
+        Command::Enable { name } => set_state(name, KeyState::Enabled).await,
+        Command::Delete { name, confirm: true } => set_state(name, KeyState::Deleted).await,
+        Command::Delete { name, confirm: false } => {
+            set_state(name.clone(), KeyState::PendingDeletion).await?;
+            eprintln!(
+                "After the waiting period, `key delete {name} --confirm` erases it. `key enable {name}` cancels."
+            );
+            Ok(())
         }
     }
 }
 
-fn describe(Key { info, presignatures }: &Key, path: &Path) -> Result<Value> {
+async fn for_each_page(
+    client: &Client,
+    mut visit: impl AsyncFnMut(Vec<Key>) -> Result<()>,
+) -> Result<()> {
+    let mut token = String::new();
+    loop {
+        let page = client.list_keys(&token, 1000).await?;
+        visit(page.keys).await?;
+        token = page.next_page_token;
+        if token.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+/// One key that cannot be refreshed does not hold back the rest.
+async fn refresh_all(client: &Client, output: Output) -> Result<()> {
+    const AT_ONCE: usize = 8;
+    let mut failed = 0;
+    for_each_page(client, async |keys| {
+        let live = stream::iter(keys.iter().filter(|key| key.info.state != KeyState::Deleted));
+        let refresh = async |key: &Key| {
+            (key.info.name.clone(), client.refresh_key(&key.info, new_request_id()).await)
+        };
+        let mut results = std::pin::pin!(live.map(refresh).buffered(AT_ONCE));
+        while let Some((name, result)) = results.next().await {
+            match result {
+                Ok(key) => output.rows([describe(&key, &Path::default())?], &["name", "epoch"])?,
+                Err(error) if error.is_retryable() => {
+                    return Err(error).context(format!("stopped at key {name}"));
+                }
+                Err(error) => {
+                    eprintln!("key {name}: {error}");
+                    failed += 1;
+                }
+            }
+        }
+        Ok(())
+    })
+    .await?;
+    ensure!(failed == 0, "{failed} keys were not refreshed");
+    Ok(())
+}
+
+fn read_private_key(file: &std::path::Path) -> Result<PrivateKey> {
+    const LIMIT: usize = 16 << 10;
+    // The name is not repeated, because it may be the key itself, typed by mistake.
+    let source = open(file)
+        .ok()
+        .context("cannot open the key's file; give a file's name, or - for stdin")?;
+    let mut text = Zeroizing::new(String::with_capacity(2 * LIMIT));
+    source.take(LIMIT as u64).read_to_string(&mut text).context("cannot read the key as text")?;
+    PrivateKey::parse(&text).context("cannot import the key")
+}
+
+fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Result<Value> {
     let derived = info.derive(path)?;
     let mut record = json!({
         "name": info.name.as_str(),
@@ -71,6 +187,9 @@ fn describe(Key { info, presignatures }: &Key, path: &Path) -> Result<Value> {
         "signs": info.spec.kind.as_str(),
         "mta": info.spec.scheme.mta.as_str(),
         "parties": info.parties.iter().map(Name::as_str).collect::<Vec<_>>(),
+        "origin": info.origin,
+        "state": info.state,
+        "epoch": info.epoch,
         "path": path.to_string(),
         "public_key": hex::encode(derived.public_key().0),
     });
@@ -79,6 +198,9 @@ fn describe(Key { info, presignatures }: &Key, path: &Path) -> Result<Value> {
     }
     if let Some(address) = derived.ethereum_address() {
         record["ethereum_address"] = address.into();
+    }
+    if let Some(time) = deletable_at {
+        record["deletable_at"] = date(*time).into();
     }
     record["presignatures"] = (*presignatures).into();
     Ok(record)

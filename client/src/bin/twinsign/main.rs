@@ -51,7 +51,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Create, show and list keys
+    /// Create, import, show, refresh and retire keys
     #[command(subcommand)]
     Key(key::Command),
     /// Sign a hash, a file of hashes, or a message

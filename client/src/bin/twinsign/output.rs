@@ -42,6 +42,7 @@ impl Output {
 fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => printable(text),
+        Value::Array(values) if values.is_empty() => "none".into(),
         Value::Array(values) => values.iter().map(plain).collect::<Vec<_>>().join(", "),
         Value::Object(fields) => {
             let pairs = fields.iter().map(|(name, value)| format!("{name}={}", plain(value)));
@@ -56,4 +57,10 @@ pub fn write_lines(mut lines: impl Iterator<Item = String>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let written = lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush());
     written.context("cannot write the results")
+}
+
+/// Seconds since the Unix epoch, as RFC 3339.
+pub fn date(seconds: u64) -> Option<String> {
+    let time = time::OffsetDateTime::from_unix_timestamp(seconds.cast_signed()).ok()?;
+    time.format(&time::format_description::well_known::Rfc3339).ok()
 }

@@ -13,6 +13,13 @@ pub async fn run(context: &Context) -> Result<()> {
         }
     };
     let peers = status.peers.iter().map(|p| json!({ "party": p.party, "connected": p.connected }));
+    let own = [(&status.party, &status.missing_backups)].into_iter();
+    let missing = own
+        .chain(status.peers.iter().map(|peer| (&peer.party, &peer.missing_backups)))
+        .filter_map(|(party, missing)| {
+            let missing = missing.as_ref().filter(|missing| missing.count > 0)?;
+            Some(json!({ "party": party, "count": missing.count, "keys": missing.key_names }))
+        });
     context.output.record(json!({
         "ready": status.ready,
         "party": status.party,
@@ -20,6 +27,7 @@ pub async fn run(context: &Context) -> Result<()> {
         "peers": peers.collect::<Vec<_>>(),
         "keys": status.key_count,
         "presignatures": status.presignature_count,
+        "without_backup": missing.collect::<Vec<_>>(),
     }))?;
     ensure!(status.ready, "signing does not work: {}", printable(&status.problem));
     Ok(())

@@ -13,6 +13,7 @@ const COUNT: usize = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 enum Stage {
     Keygen,
+    Refresh,
     Setup,
     Presign,
     Online,
@@ -44,13 +45,14 @@ fn expected(stage: Stage, from: Role, path: &str) -> (Role, Abort) {
         (_, _, "parameters") => return (receiver, Abort::OutOfStep),
         // The parties end with different run ids, so the first check fails.
         (Keygen, _, "nonce") => (P1, Check::Proof),
+        (Refresh, _, "nonce") | (Refresh, P1, "hash" | "seed") => (P2, Check::Commitment),
         (Setup, _, "nonce") => return (P2, Abort::OutOfStep),
         (Presign, _, "nonce") => (P1, Check::OtExtension),
 
         (Keygen, P1, "hash" | "share" | "chain_code_seed") => (P2, Check::Commitment),
         (Keygen, P2, "share") => (P1, Check::Proof),
         // P2 is free to choose its seed. The epochs then differ, and so do the receipts.
-        (Keygen, P2, "chain_code_seed") => return (P2, Abort::OutOfStep),
+        (Keygen, P2, "chain_code_seed") | (Refresh, P2, "seed") => return (P2, Abort::OutOfStep),
 
         // Any point is a fair move in a base OT, but its sender no longer knows the seeds.
         (Setup, P1, "pairs") | (Setup, P2, "a_point") => (P1, Check::OtExtension),
@@ -95,6 +97,12 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
         kind,
         &mut |from, message| at(Stage::Keygen, from, message),
         &mut rng(Stage::Keygen),
+    )?;
+    let keys = refresh(
+        &pair,
+        &keys,
+        &mut |from, message| at(Stage::Refresh, from, message),
+        &mut rng(Stage::Refresh),
     )?;
     let presigners = Some(set_up(
         &pair,
@@ -188,7 +196,8 @@ fn cheat_on_everything(kind: KeyKind, stage: Stage) {
 }
 
 #[test]
-fn keygen_and_setup() {
+fn keygen_refresh_and_setup() {
+    cheat_on_everything(KeyKind::Hashes, Stage::Refresh);
     cheat_on_everything(KeyKind::Hashes, Stage::Keygen);
     cheat_on_everything(KeyKind::Hashes, Stage::Setup);
 }

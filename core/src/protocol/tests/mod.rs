@@ -3,6 +3,7 @@
 mod cheating;
 mod forgery;
 mod honest;
+mod lifecycle;
 
 use std::collections::VecDeque;
 
@@ -81,6 +82,17 @@ pub(crate) fn keygen(
     let (name, spec) = ("key".parse().unwrap(), KeySpec { kind, ..KeySpec::default() });
     let p1 = generate_key(pair, Role::P1, &name, spec, rng);
     let p2 = generate_key(pair, Role::P2, &name, spec, rng);
+    run(p1, p2, tamper, rng)
+}
+
+pub(crate) fn refresh(
+    pair: &Pair,
+    keys: &(NewKey, NewKey),
+    tamper: Tamper,
+    rng: &mut StdRng,
+) -> Outcome<(NewKey, NewKey)> {
+    let p1 = refresh_key(pair, Role::P1, &keys.0.info, &keys.0.share, rng).unwrap();
+    let p2 = refresh_key(pair, Role::P2, &keys.1.info, &keys.1.share, rng).unwrap();
     run(p1, p2, tamper, rng)
 }
 

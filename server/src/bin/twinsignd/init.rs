@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::value_parser;
+use twinsign_client::encryption::Recipient;
 use twinsign_client::transport::Address;
 use twinsign_server::setup::{Layout, PARTIES, Plan};
 
@@ -23,6 +24,10 @@ pub struct Args {
     /// The parties' host names. They then listen on every interface, not only on loopback
     #[arg(long, value_name = "P1,P2", value_delimiter = ',')]
     hosts: Option<Vec<String>>,
+    /// The age public key for each party's backups, or one for both. Without it, init makes
+    /// identities for you to move off this machine
+    #[arg(long, value_name = "P1,P2", value_delimiter = ',', env = "TWINSIGN_BACKUP_RECIPIENTS")]
+    backup_recipients: Vec<String>,
     /// Succeed without a change if DIR already holds a whole setup
     #[arg(long)]
     if_missing: bool,
@@ -34,15 +39,24 @@ pub fn run(args: Args) -> Result<()> {
     if args.if_missing && layout.is_complete() {
         return print(format_args!("{} is already set up", layout.0.display()));
     }
-    let port = args.base_port;
+    let (port, backup_recipients) = (args.base_port, parse_recipients(&args.backup_recipients)?);
+    let trial = backup_recipients.is_none();
     let hosts = args.hosts.map(parse_hosts).transpose()?;
     layout.create(&Plan {
         hosts,
         ports: [port, port + 1],
         gateway_port: port + GATEWAY_OFFSET,
+        backup_recipients,
         throwaway: false,
     })?;
 
+    if trial {
+        eprintln!(
+            "Move {} off this machine now, each file to its own safe place.\n\
+             They open the backups: with both, anyone has your keys, and without them a lost disk loses them.\n",
+            layout.trial_identities().display()
+        );
+    }
     let [p1, p2] = PARTIES.map(|party| layout.daemon_config(party));
     print(format_args!(
         "Wrote two parties and a client. Start each party, then create a key:
@@ -67,4 +81,14 @@ fn parse_hosts(hosts: Vec<String>) -> Result<[String; 2]> {
         );
     }
     hosts.try_into().map_err(|_| anyhow!("--hosts takes two names, such as --hosts p1,p2"))
+}
+
+fn parse_recipients(texts: &[String]) -> Result<Option<[Recipient; 2]>> {
+    let given = texts.iter().filter(|text| !text.is_empty()).map(|text| text.parse());
+    match &given.collect::<Result<Vec<Recipient>, _>>().context("--backup-recipients")?[..] {
+        [] => Ok(None),
+        [both] => Ok(Some([both.clone(), both.clone()])),
+        [p1, p2] => Ok(Some([p1.clone(), p2.clone()])),
+        _ => Err(anyhow!("--backup-recipients takes one key, or one for each party")),
+    }
 }

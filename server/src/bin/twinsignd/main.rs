@@ -1,6 +1,7 @@
 //! The `twinsignd` command.
 
 mod init;
+mod offline;
 mod throwaway;
 
 use std::io::{self, Write};
@@ -56,6 +57,17 @@ enum Command {
     },
     /// List the running daemon's freezes, with their reasons
     Freezes(ConfigArg),
+    /// Check backups against their public keys, and list them: key, party, epoch, state, public key
+    CheckBackups(offline::Check),
+    /// Bring back a party, or keys that it has lost, from its backups. The daemon must be stopped
+    Restore(offline::Restore),
+    /// Rebuild a private key from both parties' backups, with no daemon
+    Recover(offline::Recover),
+    /// Seal the database under a new master key. The daemon must be stopped
+    RotateMasterKey(ConfigArg),
+    /// Hand folders to another user. The image has no chown, and Docker makes bind mounts for root
+    #[command(hide = true)]
+    Chown { user: u32, folders: Vec<PathBuf> },
     /// Move the running daemon's older audit records to a new file
     ArchiveAudit {
         file: PathBuf,
@@ -120,6 +132,18 @@ async fn run(command: Command) -> Result<()> {
                 None => print("no record is that old, so no file was written"),
             }
         }
+        Command::CheckBackups(args) => offline::check(args),
+        Command::Restore(args) => offline::restore(args).await,
+        Command::Recover(args) => offline::recover(args),
+        Command::RotateMasterKey(arg) => {
+            twinsign_server::offline::rotate_master_key(&Config::load(&arg.config)?).await?;
+            print(
+                "The database is sealed under a new master key. Older copies of it need the old one.",
+            )
+        }
+        Command::Chown { user, folders } => Ok(folders
+            .iter()
+            .try_for_each(|folder| std::os::unix::fs::lchown(folder, Some(user), Some(user)))?),
         Command::Freezes(arg) => {
             let freezes = arg.admin()?.freezes().await?;
             freezes

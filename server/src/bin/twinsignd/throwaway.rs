@@ -31,7 +31,8 @@ impl Pair {
         let (p1, p2, gateway_listener) = (bind().await?, bind().await?, bind().await?);
         let ports = [p1.local_addr()?.port(), p2.local_addr()?.port()];
         let gateway_port = gateway_listener.local_addr()?.port();
-        let plan = Plan { hosts: None, ports, gateway_port, throwaway: true };
+        let plan =
+            Plan { hosts: None, ports, gateway_port, backup_recipients: None, throwaway: true };
         let dir = tempfile::Builder::new().prefix("twinsign-").tempdir()?;
         let layout = Layout(dir.path().into());
         layout.create(&plan)?;

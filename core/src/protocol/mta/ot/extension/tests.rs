@@ -79,3 +79,16 @@ fn chi_depends_on_every_column() {
     changed.last_mut().unwrap()[15] = 1;
     assert_ne!(hash(vec![[0; 16]; WIDTH * column_len(1)]), hash(changed));
 }
+
+#[test]
+fn a_bad_multiplication_is_caught_even_if_the_last_one_is_good() {
+    use crate::protocol::mta::ot::vole;
+    let ((chosen, both), rng, mut run) =
+        (base_ots(5, &mut honestly), &mut seeded(5), Transcript::new("run"));
+    let (receiver, message) = request(&both, &mut { run }, 2, rng);
+    let (mut sender, gadget) =
+        (accept(&chosen, &mut run, message).unwrap(), vole::Gadget::<k256::Secp256k1>::new());
+    sender.q.0[0] ^= 1;
+    let (_, response) = vole::send(&gadget, run, sender, &[k256::Scalar::ONE; 2], rng);
+    assert_eq!(vole::receive(&gadget, run, receiver, response).err(), Some(Check::Multiplication));
+}

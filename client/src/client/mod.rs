@@ -1,3 +1,5 @@
+mod changes;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,15 +8,15 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Response, Status};
 use twinsign_core::api::{
-    Approval, CreateKeyRequest, Identity, IdentityKey, Item, Name, RequestId, SignRequest,
-    Statement, Target, Terms,
+    Approval, Identity, IdentityKey, Item, Name, RequestId, SignRequest, Statement, Target, Terms,
 };
-use twinsign_core::key::{KeyInfo, KeySpec, Signature};
+use twinsign_core::key::{KeyInfo, Signature};
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 use twinsign_proto::{convert_all, required, v1};
 
 use crate::Error;
 use crate::config::{Config, read_identity};
+use crate::encryption::Recipient;
 use crate::process::unix_time;
 use crate::transport::{Channel, Remote};
 
@@ -29,6 +31,8 @@ pub struct Key {
     pub info: KeyInfo,
     /// The depth of the entry daemon's pool, on its word alone.
     pub presignatures: u64,
+    /// When the entry daemon's waiting period for deletion ends, on its word alone.
+    pub deletable_at: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +66,7 @@ struct Shared {
     deployment: Name,
     identity: Identity,
     parties: Vec<(Name, IdentityKey)>,
+    encryption_keys: Vec<Option<Recipient>>,
     entry: Remote,
     stub: SignerServiceClient<Channel>,
     /// A name is never reused, so its public key never changes.
@@ -81,6 +86,11 @@ impl Client {
             deployment: config.deployment.clone(),
             identity: read_identity(&config.identity)?,
             parties: config.pinned_identities(),
+            encryption_keys: config
+                .parties
+                .iter()
+                .map(|party| party.encryption_key.clone())
+                .collect(),
             stub: SignerServiceClient::new(entry.channel()),
             entry,
             known_keys: Mutex::default(),
@@ -91,30 +101,6 @@ impl Client {
     /// For how long a call is sent again after errors that a retry can help. The default is 10 s.
     pub fn with_retry_period(self, retry_period: Duration) -> Self {
         Self { retry_period, ..self }
-    }
-
-    pub async fn create_key(
-        &self,
-        name: &Name,
-        spec: KeySpec,
-        id: RequestId,
-    ) -> Result<Key, Error> {
-        let request = CreateKeyRequest { id, key: name.clone(), spec };
-        let nonce: [u8; 32] = rand::random();
-        let message = || v1::CreateKeyRequest {
-            name: name.to_string(),
-            spec: Some(spec.into()),
-            request_id: request.id.to_string(),
-            approval: Some(self.approve(&request.terms()).into()),
-            nonce: nonce.into(),
-        };
-        let response =
-            self.call(|mut stub| async move { stub.create_key(message()).await }).await?;
-        let key = self.check_key(name, response.key, response.receipts, &nonce)?;
-        if key.info.spec != spec {
-            return Err(Error::untrusted("the new key is not of the kind that was asked for"));
-        }
-        Ok(key)
     }
 
     pub async fn get_key(&self, name: &Name) -> Result<Key, Error> {
@@ -212,18 +198,22 @@ impl Client {
         receipts: Vec<v1::Receipt>,
         nonce: &[u8; 32],
     ) -> Result<Vec<Key>, Error> {
-        let depths: Vec<u64> =
-            keys.iter().map(|key| key.presignature_count.try_into().unwrap_or(0)).collect();
+        let number = |value: i64| value.try_into().unwrap_or(0);
+        let unvouched: Vec<(u64, u64)> = keys
+            .iter()
+            .map(|key| (number(key.presignature_count), number(key.deletable_time_seconds)))
+            .collect();
         let keys: Vec<KeyInfo> = convert_all("keys", keys).map_err(Error::untrusted)?;
         let receipts = convert_all("receipts", receipts).map_err(Error::untrusted)?;
         Statement { deployment: &self.shared.deployment, nonce, keys: &keys }
             .check(&receipts, &self.shared.parties)
             .map_err(Error::untrusted)?;
-        Ok(keys
-            .into_iter()
-            .zip(depths)
-            .map(|(info, presignatures)| Key { info, presignatures })
-            .collect())
+        let key = |(info, (presignatures, time))| Key {
+            info,
+            presignatures,
+            deletable_at: (time > 0).then_some(time),
+        };
+        Ok(keys.into_iter().zip(unvouched).map(key).collect())
     }
 
     async fn call<T, F>(&self, send: impl Fn(SignerServiceClient<Channel>) -> F) -> Result<T, Error>

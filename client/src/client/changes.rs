@@ -1,0 +1,176 @@
+//! Creating, importing, refreshing and retiring keys. Each change counts only once both parties'
+//! receipts show it, so P1 cannot swallow one unnoticed.
+
+use std::time::SystemTime;
+
+use rand::rand_core::UnwrapErr;
+use rand::rngs::SysRng;
+use tonic::{Response, Status};
+use twinsign_core::api::{Action, Name, RequestId};
+use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, PrivateKey};
+use twinsign_proto::v1::signer_service_client::SignerServiceClient;
+use twinsign_proto::{KeyChange, v1};
+
+use super::{Client, Key};
+use crate::Error;
+use crate::transport::Channel;
+
+type Vouched = (Option<v1::Key>, Vec<v1::Receipt>);
+
+impl Client {
+    pub async fn create_key(
+        &self,
+        name: &Name,
+        spec: KeySpec,
+        id: RequestId,
+    ) -> Result<Key, Error> {
+        self.send_create(creation(name, spec, &id)).await
+    }
+
+    /// Splits the key, and gives each party its share unread by the other. Follow it with
+    /// [`Self::refresh_key`], so that the shares in use have never been on this machine.
+    ///
+    /// Each call splits anew, so repeat a failed one with a new id.
+    pub async fn import_key(
+        &self,
+        name: &Name,
+        kind: KeyKind,
+        key: &PrivateKey,
+        id: RequestId,
+    ) -> Result<Key, Error> {
+        let parties = self.shared.parties.iter().zip(&self.shared.encryption_keys);
+        let mut shares = Vec::new();
+        for (((party, _), recipient), (secret, point)) in
+            parties.zip(key.split(&mut UnwrapErr(SysRng)))
+        {
+            let missing = || {
+                Error::Config(format!("import needs the `encryption_key` of {party} in the config"))
+            };
+            let encrypted = recipient.as_ref().ok_or_else(missing)?.encrypt(&*secret);
+            let encrypted_share = encrypted.map_err(|cause| Error::Config(cause.to_string()))?;
+            shares.push(v1::ImportedShare {
+                party: party.to_string(),
+                public_share: point.0.into(),
+                encrypted_share,
+            });
+        }
+        let chain_code = key.chain_code.unwrap_or_else(rand::random).into();
+        let import = Some(v1::Import { public_key: key.public_key().0.into(), chain_code, shares });
+        let request = creation(name, KeySpec { kind, ..KeySpec::default() }, &id);
+        self.send_create(v1::CreateKeyRequest { import, ..request }).await
+    }
+
+    /// Renews the shares of `key`, which must be in the epoch that it shows.
+    pub async fn refresh_key(&self, key: &KeyInfo, id: RequestId) -> Result<Key, Error> {
+        let (name, from_epoch, request_id) =
+            (key.name.to_string(), key.epoch.0.into(), id.to_string());
+        self.send_refresh(v1::RefreshKeyRequest {
+            name,
+            from_epoch,
+            request_id,
+            ..Default::default()
+        })
+        .await
+    }
+
+    /// Each call takes a new version, so repeat a failed one with a new id.
+    pub async fn set_key_state(
+        &self,
+        name: &Name,
+        state: KeyState,
+        id: RequestId,
+    ) -> Result<Key, Error> {
+        let request = v1::SetKeyStateRequest {
+            name: name.to_string(),
+            request_id: id.to_string(),
+            ..Default::default()
+        };
+        self.send_state(request.with_state(state)).await
+    }
+
+    pub(crate) async fn send_create(&self, request: v1::CreateKeyRequest) -> Result<Key, Error> {
+        let send = async |mut stub: Stub, request| {
+            Ok(stub.create_key(request).await?.map(|reply| (reply.key, reply.receipts)))
+        };
+        self.change(request, send).await
+    }
+
+    pub(crate) async fn send_refresh(&self, request: v1::RefreshKeyRequest) -> Result<Key, Error> {
+        let send = async |mut stub: Stub, request| {
+            Ok(stub.refresh_key(request).await?.map(|reply| (reply.key, reply.receipts)))
+        };
+        self.change(request, send).await
+    }
+
+    pub(crate) async fn send_state(
+        &self,
+        mut request: v1::SetKeyStateRequest,
+    ) -> Result<Key, Error> {
+        if request.state_version == 0 {
+            let next = self
+                .get_key(&request.name.parse()?)
+                .await
+                .map(|key| key.info.state_version as i64 + 1);
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+            request.state_version = match next {
+                // Only enabling needs the parties to agree first, so any other change can mend a split.
+                Err(error) if error.is_retryable() || request.state() == v1::KeyState::Enabled => {
+                    return Err(error);
+                }
+                Ok(next) if request.state() == v1::KeyState::Enabled => next,
+                next => now.max(next.unwrap_or(0)),
+            };
+        }
+        let send = async |mut stub: Stub, request| {
+            Ok(stub.set_key_state(request).await?.map(|reply| (reply.key, reply.receipts)))
+        };
+        self.change(request, send).await
+    }
+
+    async fn change<R: KeyChange, F>(
+        &self,
+        request: R,
+        send: impl Fn(Stub, R) -> F,
+    ) -> Result<Key, Error>
+    where
+        F: Future<Output = Result<Response<Vouched>, Status>>,
+    {
+        let (terms, nonce) = (request.terms()?, rand::random());
+        let (key, receipts) = self
+            .call(|stub| send(stub, request.clone().approved(self.approve(&terms).into(), &nonce)))
+            .await?;
+        let key = self.check_key(&terms.key, key, receipts, &nonce)?;
+        let info = &key.info;
+        let (as_asked, otherwise) = match &terms.action {
+            Action::CreateKey { spec } => (
+                (info.spec, info.origin) == (*spec, Origin::Generated),
+                "it is not a new key of that kind",
+            ),
+            Action::ImportKey { spec, import } => (
+                (info.spec, info.public_key, info.chain_code)
+                    == (*spec, import.public_key, import.chain_code),
+                "it is not the key that was imported",
+            ),
+            Action::RefreshKey { from_epoch } => {
+                (info.epoch != *from_epoch, "the shares were not renewed")
+            }
+            Action::SetKeyState { state, state_version } => (
+                (info.state, info.state_version) == (*state, *state_version),
+                "the key's state was not changed, or has been changed again",
+            ),
+            Action::Sign { .. } => (false, "it is about a key"),
+        };
+        if as_asked { Ok(key) } else { Err(Error::untrusted(otherwise)) }
+    }
+}
+
+type Stub = SignerServiceClient<Channel>;
+
+fn creation(name: &Name, spec: KeySpec, id: &RequestId) -> v1::CreateKeyRequest {
+    v1::CreateKeyRequest {
+        name: name.to_string(),
+        spec: Some(spec.into()),
+        request_id: id.to_string(),
+        ..Default::default()
+    }
+}

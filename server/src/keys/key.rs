@@ -1,0 +1,100 @@
+use std::sync::Arc;
+
+use tonic::Status;
+use twinsign_core::Secret;
+use twinsign_core::key::{KeyInfo, KeyState};
+use twinsign_core::protocol::{KeyShare, NewKey};
+
+use crate::Reply;
+use crate::backup::now_micros;
+use crate::seal::SealingKey;
+use crate::store::{KeyRow, StoreError};
+
+#[derive(Clone)]
+pub struct Key {
+    pub info: KeyInfo,
+    /// `None` once the key is deleted.
+    pub share: Option<Arc<KeyShare>>,
+    /// At P2, the share of a refresh that P1 has not yet signed.
+    pub next: Option<Arc<KeyShare>>,
+    /// When this epoch and state became current. It only rises.
+    pub revision: u64,
+    /// While deletion is pending: when our own waiting period ends. Otherwise 0.
+    pub deletable_at: u64,
+}
+
+impl From<NewKey> for Key {
+    fn from(NewKey { info, share }: NewKey) -> Self {
+        Self {
+            info,
+            share: Some(Arc::new(share)),
+            next: None,
+            revision: now_micros(),
+            deletable_at: 0,
+        }
+    }
+}
+
+impl Key {
+    pub fn share(&self) -> Reply<&KeyShare> {
+        let deleted = || Status::failed_precondition(format!("key {} is deleted", self.info.name));
+        self.share.as_deref().ok_or_else(deleted)
+    }
+
+    pub fn check_enabled(&self) -> Reply<()> {
+        match self.info.state {
+            KeyState::Enabled => Ok(()),
+            state => Err(Status::failed_precondition(format!("key {} is {state}", self.info.name))),
+        }
+    }
+
+    /// The same key with `share` alone.
+    pub fn in_epoch_of(&self, share: Arc<KeyShare>) -> Self {
+        let info = KeyInfo { epoch: share.epoch(&self.info), ..self.info.clone() };
+        Self { info, share: Some(share), next: None, ..self.revised() }
+    }
+
+    /// The start of any change, which will need a backup of its own.
+    pub fn revised(&self) -> Self {
+        Self { revision: now_micros().max(self.revision + 1), ..self.clone() }
+    }
+
+    /// Always of one length, with zeros for a share that is absent, so it is overwritten in place.
+    pub(super) fn to_row(&self, key: &SealingKey, confirmed: bool) -> Reply<KeyRow> {
+        let mut shares = Secret::new([0; 2 * KeyShare::LEN]);
+        for (slot, share) in shares.chunks_exact_mut(KeyShare::LEN).zip([&self.share, &self.next]) {
+            share.iter().for_each(|share| slot.copy_from_slice(&share.to_bytes()));
+        }
+        let mut row = KeyRow {
+            info: self.info.clone(),
+            confirmed,
+            revision: self.revision,
+            deletable_at: self.deletable_at,
+            sealed_shares: Vec::new(),
+        };
+        row.sealed_shares = key.seal(&binding(&row), &*shares)?;
+        Ok(row)
+    }
+
+    pub(super) fn from_row(key: &SealingKey, row: KeyRow) -> Reply<Self> {
+        let shares = key.open(&binding(&row), &row.sealed_shares);
+        let shares = shares.ok_or_else(|| StoreError::Damaged(format!("key {}", row.info.name)))?;
+        // A share ends in a point, which never starts with 0.
+        let mut slots = shares.chunks_exact(KeyShare::LEN).map(|slot| {
+            KeyShare::from_bytes(slot).ok().filter(|_| slot[KeyShare::LEN - 33] != 0).map(Arc::new)
+        });
+        Ok(Self {
+            share: slots.next().flatten(),
+            next: slots.next().flatten(),
+            info: row.info,
+            revision: row.revision,
+            deletable_at: row.deletable_at,
+        })
+    }
+}
+
+/// With `confirmed` in it, no damage can make a released key look replaceable.
+fn binding(row: &KeyRow) -> Vec<u8> {
+    [&row.info.canonical_bytes()[..], &row.deletable_at.to_be_bytes(), &[u8::from(row.confirmed)]]
+        .concat()
+}
