@@ -115,3 +115,23 @@ fn an_import_needs_shares_that_add_up_to_the_approved_key() {
         .sign(&messages(1), &mut honestly)
         .unwrap();
 }
+
+#[test]
+fn a_signature_holds_for_one_epoch_or_one_backup_and_one_party() {
+    let (key, deployment) = (Signers::new(KeyKind::Hashes, 7).keys.0, "test".parse().unwrap());
+    let [party, other] = [1, 2].map(|seed| Identity::generate(&mut seeded(seed)));
+    let signature = key.info.sign_epoch(&deployment, &party);
+    let check = |info: &KeyInfo, by: &Identity| {
+        info.check_epoch_signature(&deployment, &by.public(), &signature)
+    };
+    assert_eq!(check(&key.info, &party), Ok(()));
+    assert_eq!(check(&key.info, &other), Err(Check::EpochSignature));
+    assert_eq!(
+        check(&KeyInfo { epoch: Default::default(), ..key.info.clone() }, &party),
+        Err(Check::EpochSignature)
+    );
+
+    let label = backup("p1", &key.info, &key.share).unwrap().label;
+    let forged = ShareBackup::encode(label, Some(&key.share), &other).unwrap();
+    assert!(ShareBackup::decode(&forged).err().unwrap().to_string().contains("signature"));
+}
