@@ -28,6 +28,8 @@ pub struct SignerApi {
     pub readiness: Arc<Readiness>,
 }
 
+type Make<R> = for<'a> fn(&'a P1, &'a Client, &'a R) -> BoxFuture<'a, Reply<Arc<Key>>>;
+
 impl SignerApi {
     fn p1(&self) -> Reply<&Arc<P1>> {
         let peer = &self.readiness.peer;
@@ -40,7 +42,7 @@ impl SignerApi {
     async fn change<R: KeyChange>(
         &self,
         request: Request<R>,
-        make: for<'a> fn(&'a P1, &'a Client, &'a R) -> BoxFuture<'a, Reply<Arc<Key>>>,
+        make: Make<R>,
     ) -> Reply<(Option<v1::Key>, Vec<v1::Receipt>)> {
         let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
         let (node, p1) = (self.node.clone(), self.p1().cloned());

@@ -56,8 +56,7 @@ pub fn read_backups(
         }
     }
     for (path, cause) in unopened {
-        if !place(&path).is_some_and(|(subject, revision)| newest.get(&subject) >= Some(&revision))
-        {
+        if place(&path).is_none_or(|(subject, revision)| newest.get(&subject) < Some(&revision)) {
             bail!("{}: {cause}", path.display());
         }
     }
