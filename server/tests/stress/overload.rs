@@ -58,7 +58,7 @@ async fn under_ten_times_the_load_memory_is_flat_accepted_work_ends_and_others_g
         "{signed} calls signed and {refused} refused; peak kB of P1 and P2 after each third: {peaks:?}"
     );
     assert!(refused >= 9 * signed);
-    for party in 0..2 {
-        assert!(peaks[2][party] < (peaks[1][party] * 4 / 3).min(300_000));
+    for (earlier, last) in peaks[1].into_iter().zip(peaks[2]) {
+        assert!(last < (earlier * 4 / 3).min(300_000));
     }
 }
