@@ -31,8 +31,9 @@ fn every_form_gives_the_same_key_however_it_was_saved() {
     let written = [KeyFormat::Hex, KeyFormat::Wif, KeyFormat::Xprv, KeyFormat::Pkcs8]
         .map(|format| export(&one, format));
     for text in written.into_iter().chain([UNCOMPRESSED_WIF.into(), format!("0X{:064X}", 1)]) {
-        let key = PrivateKey::parse(&format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', "\r\n")))
-            .unwrap();
+        let key =
+            PrivateKey::parse(&format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', " \r\n ")))
+                .unwrap();
         assert_eq!(key.public_key(), one.public_key());
         assert_eq!(key.chain_code, text.starts_with("xprv").then_some([7; 32]));
     }

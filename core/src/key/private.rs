@@ -120,6 +120,8 @@ impl PrivateKey {
 }
 
 fn from_pem(text: &str) -> Result<SecretKey, Invalid> {
+    // The parser refuses the spaces that pasting leaves around lines.
+    let text = Zeroizing::new(text.lines().map(str::trim).collect::<Vec<_>>().join("\n"));
     // OpenSSL may put a block of parameters first.
     let block = |label: &str| {
         let end = format!("-----END {label}-----");
