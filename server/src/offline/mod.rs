@@ -9,7 +9,7 @@ use std::fs::File;
 use anyhow::Result;
 
 pub use self::recover::recover;
-pub use self::restore::restore;
+pub use self::restore::{Restored, restore};
 pub use self::rotate::rotate_master_key;
 pub use crate::backup::{Found, read_backups};
 use crate::config::Config;

@@ -8,7 +8,7 @@ use twinsign_client::process::unix_time;
 use twinsign_core::api::{IdentityKey, Name};
 use twinsign_core::audit::Event;
 use twinsign_core::backup::ShareBackup;
-use twinsign_core::key::{KeyInfo, KeyState};
+use twinsign_core::key::{Epoch, KeyInfo, KeyState};
 
 use super::{Found, open, plain};
 use crate::config::Config;
@@ -16,11 +16,17 @@ use crate::keys::{Key, Slot};
 use crate::node::Node;
 use crate::seal::SealingKey;
 
+pub struct Restored {
+    pub key: KeyInfo,
+    /// A refresh whose end the backups do not show. It takes over if the other party is in it.
+    pub waiting: Option<Epoch>,
+}
+
 /// Puts back the newest backup of each key that the database lacks, and first the party's own
 /// files if there is no config at `config_file`. Gives the keys that it restored.
 ///
 /// With `replace`, a key that is in another epoch, or deleted, goes back to its backup too.
-pub async fn restore(config_file: &Path, found: Found, replace: bool) -> Result<Vec<KeyInfo>> {
+pub async fn restore(config_file: &Path, found: Found, replace: bool) -> Result<Vec<Restored>> {
     if !config_file.exists() {
         let absent = || {
             format!(
@@ -68,7 +74,7 @@ fn check_owner(
     Ok(())
 }
 
-async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<KeyInfo>> {
+async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Restored>> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for (path, backup) in found.shares {
         by_name.entry(backup.label.key.name.clone()).or_default().push((path, backup));
@@ -113,7 +119,8 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Ke
         changes.push(
             Event::KeyRestored { key: name, epoch: key.info.epoch, state: key.info.state }.into(),
         );
-        restored.push(key.info);
+        let waiting = key.next.map(|share| share.epoch(&key.info));
+        restored.push(Restored { key: key.info, waiting });
     }
     if !changes.is_empty() {
         node.store.commit(changes).await?;

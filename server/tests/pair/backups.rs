@@ -33,7 +33,9 @@ async fn a_destroyed_party_comes_back_from_its_backups_alone() {
         fs::remove_dir_all(&daemon.dir).unwrap();
 
         let restored = succeeded(daemon.restore(&identity, &backups, &[]).await);
-        assert!(restored.contains(&format!("restored key key, enabled in epoch {}", key.epoch)));
+        // P2's backups may or may not show yet that the refresh has ended.
+        let line = restored.lines().find(|line| line.starts_with("restored key key, enabled"));
+        assert!(line.unwrap().contains(&format!("in epoch {}", key.epoch)), "{restored}");
         daemon.start().await;
         pair.sign(&key, 20).await;
         assert_eq!(pair.client().get_key(&off.name).await.unwrap().info.state, KeyState::Disabled);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use twinsign_client::encryption::Identities;
 use twinsign_core::api::{Name, parse_hex};
-use twinsign_core::key::{KeyFormat, Path};
+use twinsign_core::key::{KeyFormat, KeyInfo, Path};
 use twinsign_server::offline::{self, Found, read_backups};
 use twinsign_server::write_secret_file;
 
@@ -79,8 +79,11 @@ pub async fn restore(args: Restore) -> Result<()> {
     );
     let restored =
         offline::restore(&args.config.config, args.backups.read(None)?, args.replace).await?;
-    for key in &restored {
-        print(format_args!("restored key {}, {} in epoch {}", key.name, key.state, key.epoch))?;
+    for offline::Restored { key, waiting } in &restored {
+        let KeyInfo { name, state, epoch, .. } = key;
+        let or = waiting.map(|next| format!(", or in epoch {next} if the other party is"));
+        let or = or.unwrap_or_default();
+        print(format_args!("restored key {name}, {state} in epoch {epoch}{or}"))?;
     }
     eprintln!(
         "Restored {} keys. Take the identity off this host, then start the daemon.\nBackups hold no freezes: if guard_dir was lost, set them again.",
