@@ -1,6 +1,7 @@
 //! The CPU time and traffic of each protocol phase, for both parties, without a network.
 //!
 //! Times are medians, and are also given in V: one k256 ECDSA verification in the same run.
+//! Arguments name the multiplications to measure, which are otherwise all.
 
 use std::collections::VecDeque;
 use std::error::Error;
@@ -11,14 +12,15 @@ use k256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use k256::ecdsa::{Signature, SigningKey};
 use rand::RngExt;
 use twinsign_core::api::{HashFunction, Identity, Item};
-use twinsign_core::key::{KeyKind, KeySpec};
+use twinsign_core::key::{KeyKind, KeySpec, MtaId, Scheme};
 use twinsign_core::protocol::{
-    Batch, Next, Pair, Party, Presigner, Role, Step, answer, ask, generate_key,
+    Batch, Next, Pair, PairSetup, Party, Presigner, Role, Step, answer, ask, generate_key,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROUNDS: usize = 31;
+const SLOW_ROUNDS: usize = 5;
 
 /// The microseconds that each party spent, and the bytes that both sent.
 #[derive(Clone, Copy, Default)]
@@ -50,10 +52,10 @@ impl Cost {
     }
 }
 
-fn median(mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let mut costs = (0..ROUNDS).map(|_| measure()).collect::<Result<Vec<_>>>()?;
+fn median(rounds: usize, mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+    let mut costs = (0..rounds).map(|_| measure()).collect::<Result<Vec<_>>>()?;
     costs.sort_by(|a, b| a.total().total_cmp(&b.total()));
-    Ok(costs[ROUNDS / 2])
+    Ok(costs[rounds / 2])
 }
 
 /// Runs both parties to the end.
@@ -86,7 +88,7 @@ fn run<T>(mut start: impl FnMut(Role) -> Result<Step<T>>) -> Result<([T; 2], Cos
 
 fn one_verification() -> Result<f64> {
     let key = SigningKey::from_slice(&rand::rng().random::<[u8; 32]>())?;
-    let cost = median(|| {
+    let cost = median(ROUNDS, || {
         let mut cost = Cost::default();
         for _ in 0..64 {
             let hash: [u8; 32] = rand::rng().random();
@@ -100,29 +102,51 @@ fn one_verification() -> Result<f64> {
     Ok(cost?.total())
 }
 
-fn signing(pair: &Pair, kind: KeyKind, report: &impl Fn(&str, Cost)) -> Result<()> {
-    const COUNT: usize = Batch::MAX_LEN;
-    let rng = &mut rand::rng();
-    let (name, spec) = ("bench".parse()?, KeySpec { kind, ..KeySpec::default() });
+/// Makes the pair's setup and one stream on it.
+fn setups(pair: &Pair, scheme: Scheme, report: &impl Fn(&str, Cost)) -> Result<[Presigner; 2]> {
+    let (rng, rounds) = (&mut rand::rng(), if scheme.mta.is_slow() { SLOW_ROUNDS } else { ROUNDS });
+    let (mut setups, mut streams) = (Vec::new(), Vec::new());
+    let once = median(rounds, || {
+        let (made, cost) = run(|role| Ok(PairSetup::make(pair, role, scheme, rng)))?;
+        setups = made.into();
+        Ok(cost)
+    })?;
+    if scheme.mta.is_slow() {
+        report("setup, once a pair", once);
+    }
+    let each = median(rounds, || {
+        let (made, cost) = run(|role| Ok(Presigner::set_up(pair, &setups[role as usize], rng)))?;
+        streams.push(made);
+        Ok(cost)
+    })?;
+    report("setup, once a stream", each);
+    Ok(streams.pop().ok_or("no setup")?)
+}
+
+fn signing(
+    pair: &Pair,
+    spec: KeySpec,
+    ends: &mut [Option<Presigner>; 2],
+    report: &impl Fn(&str, Cost),
+) -> Result<()> {
+    let (rng, name, kind, mta) = (&mut rand::rng(), "bench".parse()?, spec.kind, spec.scheme.mta);
+    let (count, rounds) = (Batch::max_len(mta), if mta.is_slow() { SLOW_ROUNDS } else { ROUNDS });
     let (keys, _) = run(|role| Ok(generate_key(pair, role, &name, spec, rng)))?;
-    let mut ends = run(|role| Ok(Presigner::set_up(pair, role, spec.scheme, rng)))?.0.map(Some);
 
     let mut batches = Vec::new();
-    let mut presign = || {
+    let offline = median(2 * rounds, || {
         let ([(p1, batch1), (p2, batch2)], cost) = run(|role| {
             let (key, end) = (&keys[role as usize], ends[role as usize].take().ok_or("no setup")?);
-            Ok(end.presign(&key.info, &key.share, COUNT, rng)?)
+            Ok(end.presign(&key.info, &key.share, count, rng)?)
         })?;
-        ends = [Some(p1), Some(p2)];
+        *ends = [Some(p1), Some(p2)];
         batches.push([batch1.presignatures, batch2.presignatures]);
-        Ok(cost.per(COUNT))
-    };
-    let offline = median(&mut presign)?;
-    median(&mut presign)?;
+        Ok(cost.per(count))
+    })?;
     report(&format!("{kind}: presign"), offline);
 
-    for size in [1, COUNT] {
-        let online = median(|| {
+    for size in [1, count] {
+        let online = median(rounds, || {
             let [mut p1, mut p2] = batches.pop().ok_or("no presignatures")?;
             let mut cost = Cost::default();
             while !p1.is_empty() {
@@ -136,7 +160,7 @@ fn signing(pair: &Pair, kind: KeyKind, report: &impl Fn(&str, Cost)) -> Result<(
                 cost.time(Role::P1, || pending.finish(&reply, rng))?;
                 cost.bytes += (question.len() + reply.len()) as f64;
             }
-            Ok(cost.per(COUNT))
+            Ok(cost.per(count))
         })?;
         report(&format!("{kind}: online, {size} a request"), online);
         report(&format!("{kind}: in all, {size} a request"), offline.plus(online));
@@ -153,19 +177,24 @@ fn main() -> Result<()> {
 
     let v = one_verification()?;
     println!("V = {v:.1} µs. Presigning and signing are per signature.\n");
-    println!("{:<32}{:>10}{:>10}{:>10}{:>10}", "phase", "P1 µs", "P2 µs", "both, V", "bytes");
+    println!("{:<32}{:>12}{:>12}{:>12}{:>10}", "phase", "P1 µs", "P2 µs", "both, V", "bytes");
     let report = |phase: &str, cost: Cost| {
         let Cost { micros: [p1, p2], bytes } = cost;
-        println!("{phase:<32}{p1:>10.1}{p2:>10.1}{:>10.2}{bytes:>10.0}", cost.total() / v);
+        println!("{phase:<32}{p1:>12.1}{p2:>12.1}{:>12.2}{bytes:>10.0}", cost.total() / v);
     };
 
     let (name, spec) = ("bench".parse()?, KeySpec::default());
-    report(
-        "keygen",
-        median(|| Ok(run(|role| Ok(generate_key(&pair, role, &name, spec, rng)))?.1))?,
-    );
-    let set_up = || Ok(run(|role| Ok(Presigner::set_up(&pair, role, spec.scheme, rng)))?.1);
-    report("base OTs, once a stream", median(set_up)?);
-    signing(&pair, KeyKind::Hashes, &report)?;
-    signing(&pair, KeyKind::Messages, &report)
+    let keygen = || Ok(run(|role| Ok(generate_key(&pair, role, &name, spec, rng)))?.1);
+    report("keygen", median(ROUNDS, keygen)?);
+
+    let named: Vec<MtaId> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
+    for &mta in if named.is_empty() { MtaId::ALL } else { &named } {
+        println!("\n{mta}");
+        let scheme = Scheme { mta, ..Scheme::default() };
+        let mut ends = setups(&pair, scheme, &report)?.map(Some);
+        for &kind in KeyKind::ALL {
+            signing(&pair, KeySpec { kind, scheme }, &mut ends, &report)?;
+        }
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 //! - [`protocol`] is 2ECDSA between the two parties, behind an interface of packed bytes.
 //! - [`key`] is what anyone may know of a key: its details, derived keys and signatures.
 //! - [`api`] is what a client and the parties sign for each other: approvals and receipts.
+//! - [`math`] is the big-number arithmetic under the Paillier and CL multiplications.
 //! - [`audit`] is the format of each party's log, and [`backup`] that of a share's backup.
 
 pub mod api;
@@ -11,6 +12,7 @@ pub mod backup;
 mod curve;
 mod invalid;
 pub mod key;
+pub mod math;
 pub mod protocol;
 mod secret;
 mod text_enum;

@@ -26,7 +26,20 @@ text_enum! {
 text_enum! {
     /// The multiplication that makes a key's presignatures.
     MtaId, "multiplication" {
+        /// Oblivious transfer: by far the fastest, and the most traffic.
         Ot = "ot",
+        Paillier = "paillier",
+        /// Paillier without P1's range proof, under a non-standard assumption.
+        PaillierEc = "paillier-ec",
+        /// Class groups: the least traffic, on arithmetic that is not constant-time.
+        Cl = "cl",
+    }
+}
+
+impl MtaId {
+    /// Whether a presignature takes about a tenth of a second, and not a fraction of a millisecond.
+    pub fn is_slow(self) -> bool {
+        self != Self::Ot
     }
 }
 
@@ -66,6 +79,14 @@ text_enum! {
 pub struct Scheme {
     pub curve: CurveId,
     pub mta: MtaId,
+}
+
+impl Scheme {
+    pub fn all() -> impl Iterator<Item = Self> {
+        CurveId::ALL
+            .iter()
+            .flat_map(|&curve| MtaId::ALL.iter().map(move |&mta| Self { curve, mta }))
+    }
 }
 
 impl Default for Scheme {

@@ -23,6 +23,16 @@ pub enum Check {
     Proof,
     #[error("the OT extension is inconsistent")]
     OtExtension,
+    #[error("the Pedersen parameters are not proven to hide")]
+    Pedersen,
+    #[error("the Paillier modulus is not proven to be a Blum integer")]
+    BlumModulus,
+    #[error("the Paillier modulus is not proven to be free of small factors")]
+    Factors,
+    #[error("the proof for an encrypted input does not verify")]
+    Encryption,
+    #[error("the proof for an encrypted product does not verify")]
+    Affine,
     #[error("the multiplication is inconsistent")]
     Multiplication,
     #[error("the re-sharing of the key is inconsistent")]
@@ -33,4 +43,10 @@ pub enum Check {
     Signature,
     #[error("the signature on an epoch does not verify")]
     EpochSignature,
+}
+
+impl Check {
+    pub(crate) fn unless(self, passed: bool) -> Result<(), Self> {
+        if passed { Ok(()) } else { Err(self) }
+    }
 }

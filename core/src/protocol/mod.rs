@@ -6,11 +6,13 @@
 
 mod abort;
 mod import;
+mod input_proof;
 mod keygen;
 mod mta;
 mod nonce;
 mod online;
 mod opening;
+mod pair_setup;
 mod presign;
 mod refresh;
 mod reshare;
@@ -20,7 +22,8 @@ mod schnorr;
 mod share;
 mod step;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+mod toss;
 mod transcript;
 mod wire;
 
@@ -28,6 +31,7 @@ pub use abort::{Abort, Check};
 pub use import::import_key;
 pub use keygen::{NewKey, generate_key};
 pub use online::{PendingSignatures, answer, ask};
+pub use pair_setup::PairSetup;
 pub use presign::{Batch, Presignature, Presigner};
 pub use refresh::refresh_key;
 pub use run::{Pair, Party, Role};

@@ -7,6 +7,7 @@ use elliptic_curve::point::AffineCoordinates;
 use elliptic_curve::{Field, Group, PrimeField};
 
 use super::Check;
+use super::mta::random_scalars;
 use super::opening::ProvenPoint;
 use super::reshare::{P1Reshared, P2Reshared, invert_all};
 use super::respond::{P1Ready, P2Ready};
@@ -14,7 +15,7 @@ use super::run::Role;
 use super::schnorr::{Claim, Proof, Witness, verify_vartime};
 use super::transcript::Transcript;
 use super::wire::impl_wire;
-use crate::curve::{Affine, Curve, Point, Scalar, normalize, random_scalar, reduce};
+use crate::curve::{Affine, Curve, Point, Scalar, normalize, reduce};
 use crate::{Rng, Secret};
 
 /// P1's message: an R1 for each presignature. They are opened together, so one proof serves.
@@ -39,8 +40,7 @@ pub(super) fn p1_offer<C: Curve>(
     halves: Vec<P1Reshared<C>>,
     rng: Rng,
 ) -> (P1AwaitingOpenings<C>, Offer<C>) {
-    let mut k1 = Secret::<Box<[Scalar<C>]>>::zeroed(halves.len());
-    k1.fill_with(|| random_scalar::<C>(rng));
+    let k1 = random_scalars::<C>(halves.len(), rng);
     let witnesses = Witness::batch(&k1);
     let context = offer_context(halves.iter().map(|half| &half.context));
     let offer = Offer {

@@ -1,12 +1,11 @@
-//! The offline phase: the multiplication's setup, and batches of presignatures on it.
+//! The offline phase: a stream's setup, and batches of presignatures on it.
 
 use super::mta::Mta;
-use super::mta::ot::Ot;
 use super::run::agree;
 use super::transcript::Transcript;
 use super::wire::{Wire, pack, pack_secret};
-use super::{Abort, KeyShare, Pair, Role, Step, nonce, reshare};
-use crate::curve::{Affine, Curve, Scalar, with_curve};
+use super::{Abort, KeyShare, Pair, PairSetup, Role, Step, nonce, reshare};
+use crate::curve::{Affine, Curve, Scalar};
 use crate::key::{KeyInfo, KeyKind, MtaId, Scheme};
 use crate::{Rng, Secret};
 
@@ -23,13 +22,18 @@ pub struct Batch {
 impl Batch {
     pub const MAX_LEN: usize = 64;
 
+    /// A slow batch is kept under a second, because a request may be waiting for it.
+    pub fn max_len(mta: MtaId) -> usize {
+        if mta.is_slow() { 8 } else { Self::MAX_LEN }
+    }
+
     fn new(run: &Transcript, halves: &[impl Wire]) -> Self {
         let presignatures = halves.iter().map(|half| Presignature(pack_secret(half))).collect();
         Self { id: run.bytes("batch id"), presignatures }
     }
 }
 
-/// One party's end of a multiplication setup. It lives in memory only.
+/// One party's end of a stream's setup: base OTs, or a key that must never be stored.
 ///
 /// A batch takes it and gives it back on success. So one batch at a time uses it, and a peer
 /// that fails a check never gets a second try against the same secrets.
@@ -41,15 +45,12 @@ pub struct Presigner {
 }
 
 impl Presigner {
-    pub fn set_up(pair: &Pair, role: Role, scheme: Scheme, rng: Rng) -> Step<Self> {
-        let parameters = pair
-            .transcript("presign")
-            .with_bytes("curve", scheme.curve.as_str().as_bytes())
-            .with_bytes("mta", scheme.mta.as_str().as_bytes());
+    pub fn set_up(pair: &Pair, setup: &PairSetup, rng: Rng) -> Step<Self> {
+        let (scheme, role, half) = (setup.scheme, setup.role, setup.half.clone());
+        let parameters =
+            pair.transcript("presign").for_scheme(scheme).with("pair setup", &setup.id);
         agree(parameters, role, rng, move |setup_run, rng| {
-            let step = with_curve!(scheme.curve, C => match scheme.mta {
-                MtaId::Ot => set_up_end::<C, Ot>(role, setup_run, rng)?,
-            });
+            let step = half.set_up_stream(setup_run, rng)?;
             Ok(step.map(move |end| Self { scheme, role, setup_run, end }))
         })
     }
@@ -62,7 +63,7 @@ impl Presigner {
         rng: Rng,
     ) -> Result<Step<(Self, Batch)>, Abort> {
         let Self { scheme, role, setup_run, end } = self;
-        if key.spec.scheme != scheme || !(1..=Batch::MAX_LEN).contains(&count) {
+        if key.spec.scheme != scheme || !(1..=Batch::max_len(scheme.mta)).contains(&count) {
             return Err(Abort::OwnFault("batch parameters"));
         }
         let kind = key.spec.kind;
@@ -80,7 +81,7 @@ type Finished = (Box<dyn End>, Batch);
 type Start = Box<dyn FnOnce(Transcript, Rng) -> Step<Finished> + Send>;
 
 /// Hides the curve, the multiplication and the role.
-trait End: Send {
+pub(super) trait End: Send {
     fn prepare(
         self: Box<Self>,
         share: &KeyShare,
@@ -89,18 +90,7 @@ trait End: Send {
     ) -> Result<Start, Abort>;
 }
 
-fn set_up_end<C: Curve, M: Mta<C>>(
-    role: Role,
-    run: Transcript,
-    rng: Rng,
-) -> Result<Step<Box<dyn End>>, Abort> {
-    Ok(match role {
-        Role::P1 => M::set_up_sender(run, rng)?.map(|end| Box::new(P1::<C, M>(end)) as _),
-        Role::P2 => M::set_up_receiver(run, rng)?.map(|end| Box::new(P2::<C, M>(end)) as _),
-    })
-}
-
-struct P1<C: Curve, M: Mta<C>>(M::Sender);
+pub(super) struct P1<C: Curve, M: Mta<C>>(pub M::Sender);
 
 impl<C: Curve, M: Mta<C>> End for P1<C, M> {
     fn prepare(
@@ -138,7 +128,7 @@ impl<C: Curve, M: Mta<C>> P1<C, M> {
     }
 }
 
-struct P2<C: Curve, M: Mta<C>>(M::Receiver);
+pub(super) struct P2<C: Curve, M: Mta<C>>(pub M::Receiver);
 
 impl<C: Curve, M: Mta<C>> End for P2<C, M> {
     fn prepare(

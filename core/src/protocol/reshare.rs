@@ -6,7 +6,8 @@ use elliptic_curve::ff::BatchInverter;
 use elliptic_curve::ops::LinearCombination;
 
 use super::Check;
-use super::mta::Mta;
+use super::input_proof::InputProof;
+use super::mta::{Mta, random_scalars};
 use super::opening::{Commitment, ProvenPoint};
 use super::run::Role;
 use super::schnorr::Witness;
@@ -26,8 +27,9 @@ impl_wire!(Request<C, M> { f2, mta });
 pub(super) struct Response<C: Curve, M: Mta<C>> {
     mta: M::Response,
     resharings: Vec<Resharing<C>>,
+    knowledge: InputProof<C, M>,
 }
-impl_wire!(Response<C, M> { mta, resharings });
+impl_wire!(Response<C, M> { mta, resharings, knowledge });
 
 struct Resharing<C: Curve> {
     q1_prime: Affine<C>,
@@ -99,16 +101,16 @@ pub(super) fn p1_respond<C: Curve, M: Mta<C>>(
 ) -> Result<(P1Halves<C>, Response<C, M>), Check> {
     let count = request.f2.len();
     let mut transcript = run;
-    let accepted = M::accept(sender, &mut transcript, request.mta)?;
+    let accepted = M::accept(sender, &mut transcript, request.mta, rng)?;
     let transcript = transcript.with("f2", &request.f2);
 
-    let mut x1_prime = Secret::<Box<[Scalar<C>]>>::zeroed(count);
-    x1_prime.fill_with(|| random_scalar::<C>(rng));
+    let x1_prime = random_scalars::<C>(count, rng);
     let (t_a, mta) = M::respond(sender, transcript, accepted, &x1_prime, rng);
 
     let mut halves = Vec::with_capacity(count);
     let mut resharings = Vec::with_capacity(count);
-    for (index, x1_prime) in Witness::<C>::batch(&x1_prime).iter().enumerate() {
+    let witnesses = Witness::<C>::batch(&x1_prime);
+    for (index, x1_prime) in witnesses.iter().enumerate() {
         let r1 = random_scalar::<C>(rng);
         let cc = t_a[index] + *x1_prime.scalar * r1 - x1;
         resharings.push(Resharing { q1_prime: x1_prime.point, r1, cc });
@@ -119,7 +121,8 @@ pub(super) fn p1_respond<C: Curve, M: Mta<C>>(
             x1_prime: Secret::new(*x1_prime.scalar),
         });
     }
-    Ok((halves, Response { mta, resharings }))
+    let knowledge = InputProof::new(&transcript, &witnesses, rng);
+    Ok((halves, Response { mta, resharings, knowledge }))
 }
 
 impl<C: Curve, M: Mta<C>> P2AwaitingResponse<C, M> {
@@ -132,7 +135,12 @@ impl<C: Curve, M: Mta<C>> P2AwaitingResponse<C, M> {
         rng: Rng,
     ) -> Result<Vec<P2Reshared<C>>, Check> {
         let resharings = response.resharings;
-        let mut offsets = M::finish(receiver, self.transcript, self.mta, response.mta)?;
+        response.knowledge.verify(
+            &self.transcript,
+            resharings.iter().map(|each| each.q1_prime),
+            rng,
+        )?;
+        let mut offsets = M::finish(receiver, self.transcript, self.mta, response.mta, rng)?;
         let mut k = self.k2;
         for ((k, offset), resharing) in k.iter_mut().zip(offsets.iter_mut()).zip(&resharings) {
             *k += resharing.r1;

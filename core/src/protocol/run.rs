@@ -4,6 +4,7 @@ use super::transcript::Transcript;
 use super::wire::{impl_wire, pack};
 use super::{Abort, Step};
 use crate::api::{IdentityKey, Name};
+use crate::key::Scheme;
 use crate::text_enum::text_enum;
 use crate::{Rng, random_bytes};
 
@@ -52,6 +53,11 @@ impl Transcript {
     /// For a proof or commitment that `role` makes, so that it cannot be reflected.
     pub(super) fn by(&self, role: Role) -> Self {
         self.with_bytes("prover", role.as_str().as_bytes())
+    }
+
+    pub(super) fn for_scheme(&self, scheme: Scheme) -> Self {
+        self.with_bytes("curve", scheme.curve.as_str().as_bytes())
+            .with_bytes("mta", scheme.mta.as_str().as_bytes())
     }
 }
 

@@ -4,6 +4,7 @@ use elliptic_curve::ops::LinearCombination;
 use elliptic_curve::{CurveGroup, Field, Group};
 
 use super::Check;
+use super::mta::random_scalars;
 use super::transcript::Transcript;
 use super::wire::impl_wire;
 use crate::curve::{Affine, Curve, Point, Scalar, normalize, random_scalar};
@@ -25,9 +26,7 @@ impl<C: Curve> Witness<C> {
     }
 
     pub fn random_batch(count: usize, rng: Rng) -> Vec<Self> {
-        let mut scalars = Secret::<Box<[Scalar<C>]>>::zeroed(count);
-        scalars.fill_with(|| random_scalar::<C>(rng));
-        Self::batch(&scalars)
+        Self::batch(&random_scalars::<C>(count, rng))
     }
 
     pub fn batch(scalars: &[Scalar<C>]) -> Vec<Self> {

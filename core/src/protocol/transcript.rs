@@ -57,7 +57,7 @@ impl Transcript {
         C::scalar_from_uniform(&self.bytes::<64>(label)[..C::UNIFORM_BYTES])
     }
 
-    fn output(&self, label: &'static str, len: usize) -> OutputReader {
+    pub fn output(&self, label: &'static str, len: usize) -> OutputReader {
         self.frame(Use::Output, label, len).finalize_xof()
     }
 

@@ -1,6 +1,7 @@
 //! Packed bytes. Every field has a length that both sides know, so there are no tags, and
 //! reading a value validates it.
 
+use crypto_bigint::Uint;
 use zeroize::Zeroize;
 
 use super::{Abort, Check};
@@ -29,7 +30,7 @@ impl Packed {
 }
 
 pub(crate) fn pack(value: &impl Wire) -> Packed {
-    // Room for any stored secret, so that no copy is left behind by growth.
+    // Room for a share or a presignature, so that no copy is left behind by growth.
     let mut writer = Writer::with_capacity(512);
     value.write(&mut writer);
     writer.packed
@@ -37,6 +38,14 @@ pub(crate) fn pack(value: &impl Wire) -> Packed {
 
 pub(crate) fn pack_secret(value: &impl Wire) -> Secret<Vec<u8>> {
     Secret::new(pack(value).bytes)
+}
+
+/// `header`, then a value of up to a few kilobytes.
+pub(crate) fn pack_large_secret(header: &[u8], value: &impl Wire) -> Secret<Vec<u8>> {
+    let mut writer = Writer::with_capacity(4096);
+    writer.bytes(header);
+    value.write(&mut writer);
+    Secret::new(writer.packed.bytes)
 }
 
 /// Reads the peer's message, in which every list has `count` entries.
@@ -128,6 +137,17 @@ impl<const N: usize> Wire for [u8; N] {
 
     fn read(input: &mut Reader) -> Result<Self, Malformed> {
         input.bytes(N)?.try_into().map_err(|_| input.malformed())
+    }
+}
+
+/// Big-endian, at its full width.
+impl<const L: usize> Wire for Uint<L> {
+    fn write(&self, out: &mut Writer) {
+        out.bytes(&self.to_be_bytes());
+    }
+
+    fn read(input: &mut Reader) -> Result<Self, Malformed> {
+        input.bytes(Self::BYTES).map(Self::from_be_slice)
     }
 }
 

@@ -23,8 +23,8 @@ struct Midway {
 /// Everything but P1's last draws is the same for every seed, P2's request included.
 fn midway(p1_seed: u64) -> Midway {
     let (mut rng, transcript) = (seeded(0), Transcript::new("test"));
-    let sender = <Ot as Mta<C>>::set_up_sender(transcript, &mut rng).unwrap();
-    let receiver = <Ot as Mta<C>>::set_up_receiver(transcript, &mut rng).unwrap();
+    let sender = <Ot as Mta<C>>::set_up_sender(().into(), transcript, &mut rng).unwrap();
+    let receiver = <Ot as Mta<C>>::set_up_receiver(().into(), transcript, &mut rng).unwrap();
     let (sender, receiver) = run(sender, receiver, &mut honestly, &mut rng).unwrap();
     let x1 = Witness::<C>::random(&mut rng);
     let (p2, request) = p2_request::<C, Ot>(&receiver, transcript, 2, &mut rng);

@@ -3,9 +3,6 @@
 //! The cases come from the layout that each message records as it is packed. A new field or
 //! message is covered at once, and fails here until `expected` says which check guards it.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
 use super::*;
 
 const COUNT: usize = 2;
@@ -17,22 +14,6 @@ enum Stage {
     Setup,
     Presign,
     Online,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Cheat {
-    Change,
-    Zero,
-    Saturate,
-    Truncate,
-    /// The same field from another run.
-    Swap,
-}
-
-struct Sent {
-    from: Role,
-    bytes: Vec<u8>,
-    fields: Vec<(Vec<&'static str>, Range<usize>)>,
 }
 
 /// Who aborts, and why, when a well-formed field has the wrong value.
@@ -106,6 +87,7 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
     )?;
     let presigners = Some(set_up(
         &pair,
+        MtaId::Ot,
         &mut |from, message| at(Stage::Setup, from, message),
         &mut rng(Stage::Setup),
     )?);
@@ -121,11 +103,12 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
         .sign_with(batches, &messages(COUNT), &mut |from, message| at(Stage::Online, from, message))
 }
 
-fn record(kind: KeyKind, stage: Stage, seed: u64) -> Vec<Sent> {
+fn record(kind: KeyKind, stage: Stage, seed: u64) -> Vec<(Role, Layout)> {
     let mut sent = Vec::new();
     let mut keep = |from, message: Packed| {
-        let (fields, bytes) = (message.fields.clone(), message.into_bytes());
-        sent.push(Sent { from, bytes: bytes.clone(), fields });
+        let layout = Layout::of(message);
+        let bytes = layout.bytes.clone();
+        sent.push((from, layout));
         bytes
     };
     flow(kind, stage, seed, &mut keep).unwrap();
@@ -142,54 +125,31 @@ fn cheat_on_everything(kind: KeyKind, stage: Stage) {
         flow(kind, stage, 1, &mut replace).err()
     };
 
-    for (index, (Sent { from, bytes, fields }, earlier)) in
-        messages.iter().zip(&earlier).enumerate()
-    {
+    for (index, ((from, message), (_, earlier))) in messages.iter().zip(&earlier).enumerate() {
+        let Layout { bytes, fields } = message;
         let malformed = |name| Some((other(*from), Check::Malformed(name).into()));
         assert_eq!(outcome_with(index, &[&bytes[..], &[0]].concat()), malformed("trailing bytes"));
 
-        // Of a list, the first and the last entry.
-        let paths: BTreeSet<_> = fields.iter().map(|(path, _)| path).collect();
-        let ends = paths.iter().flat_map(|&path| {
-            let mut all = fields.iter().filter(move |(each, _)| each == path);
-            [all.next(), all.next_back()].into_iter().flatten()
-        });
-        for (path, range) in ends {
-            let (name, guard) = (*path.last().unwrap(), expected(stage, *from, &path.join(".")));
-            for cheat in [Cheat::Change, Cheat::Zero, Cheat::Saturate, Cheat::Truncate, Cheat::Swap]
-            {
-                let mut forged = bytes.clone();
-                match cheat {
-                    Cheat::Change => forged[range.end - 1] ^= 1,
-                    Cheat::Zero => forged[range.clone()].fill(0),
-                    Cheat::Saturate => forged[range.clone()].fill(0xff),
-                    Cheat::Truncate => forged.truncate(range.end - 1),
-                    Cheat::Swap => {
-                        forged[range.clone()].copy_from_slice(&earlier.bytes[range.clone()])
-                    }
-                }
-                // Only the parameters are the same in two runs.
-                if forged == *bytes {
-                    assert_eq!((cheat, name), (Cheat::Swap, "parameters"));
-                    continue;
-                }
-                let wanted = if is_malformed(cheat, name, range.len()) {
-                    malformed(name)
-                } else {
-                    Some(guard)
-                };
-                assert_eq!(
-                    outcome_with(index, &forged),
-                    wanted,
-                    "{cheat:?} {path:?} at {range:?} from {from}"
-                );
+        for (forgery, forged) in message.forgeries(earlier) {
+            let Forgery { cheat, path, name, range } = &forgery;
+            // Only the parameters are the same in two runs.
+            if forged == *bytes {
+                assert_eq!((*cheat, *name), (Cheat::Swap, "parameters"));
+                continue;
             }
+            let wanted = match is_malformed(*cheat, name, range.len()) {
+                true => malformed(name),
+                false => Some(expected(stage, *from, path)),
+            };
+            assert_eq!(outcome_with(index, &forged), wanted, "{forgery:?} from {from}");
         }
 
         if !bytes.is_empty() {
             let replayed = outcome_with(index, &earlier.bytes);
-            let guards: Vec<_> =
-                paths.iter().map(|path| Some(expected(stage, *from, &path.join(".")))).collect();
+            let guards: Vec<_> = fields
+                .iter()
+                .map(|(path, _)| Some(expected(stage, *from, &path.join("."))))
+                .collect();
             assert!(guards.contains(&replayed), "a replay of message {index} gave {replayed:?}");
         }
     }

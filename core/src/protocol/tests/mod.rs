@@ -1,18 +1,22 @@
 //! Runs both parties in one process, with a hook through which a test edits their messages.
 
 mod cheating;
+mod fields;
 mod forgery;
 mod honest;
 mod lifecycle;
+mod slow;
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+pub(crate) use self::fields::{Cheat, Forgery, Layout, assert_every_field_is_checked};
 use super::*;
 use crate::api::{HashFunction, Identity, Item, Target};
-use crate::key::{KeyKind, KeySpec, Signature};
+use crate::key::{KeyKind, KeySpec, MtaId, Scheme, Signature};
 
 /// Sees each message in the order sent, with its sender.
 pub(crate) type Tamper<'a> = &'a mut dyn FnMut(Role, Packed) -> Vec<u8>;
@@ -96,13 +100,30 @@ pub(crate) fn refresh(
     run(p1, p2, tamper, rng)
 }
 
+pub(crate) fn make_pair_setups(mta: MtaId, tamper: Tamper) -> Outcome<[PairSetup; 2]> {
+    let (rng, scheme) = (&mut seeded(7), Scheme { mta, ..Scheme::default() });
+    let pair = pair(rng);
+    let [p1, p2] = [Role::P1, Role::P2].map(|role| PairSetup::make(&pair, role, scheme, rng));
+    run(p1, p2, tamper, rng).map(Into::into)
+}
+
+/// Made once, and passed through their stored form.
+pub(crate) fn pair_setups(mta: MtaId) -> &'static [PairSetup; 2] {
+    static MADE: [OnceLock<[PairSetup; 2]>; 4] = [const { OnceLock::new() }; 4];
+    MADE[mta as usize].get_or_init(|| {
+        let reload =
+            |made: PairSetup| PairSetup::from_bytes(made.role, made.scheme, &made.to_bytes());
+        make_pair_setups(mta, &mut honestly).unwrap().map(|made| reload(made).unwrap())
+    })
+}
+
 pub(crate) fn set_up(
     pair: &Pair,
+    mta: MtaId,
     tamper: Tamper,
     rng: &mut StdRng,
 ) -> Outcome<(Presigner, Presigner)> {
-    let p1 = Presigner::set_up(pair, Role::P1, Default::default(), rng);
-    let p2 = Presigner::set_up(pair, Role::P2, Default::default(), rng);
+    let [p1, p2] = pair_setups(mta).each_ref().map(|setup| Presigner::set_up(pair, setup, rng));
     run(p1, p2, tamper, rng)
 }
 
@@ -122,10 +143,17 @@ impl Signers {
         Self { pair, keys, presigners: None, rng }
     }
 
+    /// A share does not depend on the multiplication.
+    pub fn with_mta(mut self, mta: MtaId) -> Self {
+        (self.keys.0.info.spec.scheme.mta, self.keys.1.info.spec.scheme.mta) = (mta, mta);
+        self
+    }
+
     pub fn presign(&mut self, count: usize, tamper: Tamper) -> Outcome<(Batch, Batch)> {
         let Self { pair, keys, presigners, rng } = self;
-        let (p1, p2) =
-            presigners.take().unwrap_or_else(|| set_up(pair, &mut honestly, rng).unwrap());
+        let (p1, p2) = presigners.take().unwrap_or_else(|| {
+            set_up(pair, keys.0.info.spec.scheme.mta, &mut honestly, rng).unwrap()
+        });
         let p1 = p1.presign(&keys.0.info, &keys.0.share, count, rng).unwrap();
         let p2 = p2.presign(&keys.1.info, &keys.1.share, count, rng).unwrap();
         let ((p1, batch1), (p2, batch2)) = run(p1, p2, tamper, rng)?;

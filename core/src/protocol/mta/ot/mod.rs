@@ -7,6 +7,8 @@ mod pads;
 mod transpose;
 mod vole;
 
+use std::sync::Arc;
+
 use super::{Mta, Scalars};
 use crate::Rng;
 use crate::curve::{Curve, Scalar};
@@ -24,6 +26,10 @@ const BLOCKS_PER_MULTIPLICATION: usize = ROWS / WIDTH;
 pub(crate) struct Ot;
 
 impl<C: Curve> Mta<C> for Ot {
+    const CHECKS_RESPONSE: bool = true;
+
+    type SenderSetup = ();
+    type ReceiverSetup = ();
     type Sender = (base::Chosen, vole::Gadget<C>);
     type Receiver = (base::Both, vole::Gadget<C>);
     type Request = extension::Request;
@@ -31,11 +37,23 @@ impl<C: Curve> Mta<C> for Ot {
     type Pending = extension::ReceiverRows;
     type Accepted = extension::SenderRows;
 
-    fn set_up_sender(run: Transcript, rng: Rng) -> Result<Step<Self::Sender>, Abort> {
+    fn prepare_sender(_: Transcript, _: Rng) -> Step<()> {
+        Step::done(())
+    }
+
+    fn prepare_receiver(_: Transcript, _: Rng) -> Step<()> {
+        Step::done(())
+    }
+
+    fn set_up_sender(_: Arc<()>, run: Transcript, rng: Rng) -> Result<Step<Self::Sender>, Abort> {
         Ok(base::choose::<C>(run, rng)?.map(|seeds| (seeds, vole::Gadget::new())))
     }
 
-    fn set_up_receiver(run: Transcript, rng: Rng) -> Result<Step<Self::Receiver>, Abort> {
+    fn set_up_receiver(
+        _: Arc<()>,
+        run: Transcript,
+        rng: Rng,
+    ) -> Result<Step<Self::Receiver>, Abort> {
         Ok(base::offer::<C>(run, rng).map(|seeds| (seeds, vole::Gadget::new())))
     }
 
@@ -53,6 +71,7 @@ impl<C: Curve> Mta<C> for Ot {
         (seeds, _): &Self::Sender,
         transcript: &mut Transcript,
         request: Self::Request,
+        _: Rng,
     ) -> Result<Self::Accepted, Check> {
         extension::accept(seeds, transcript, request)
     }
@@ -72,6 +91,7 @@ impl<C: Curve> Mta<C> for Ot {
         transcript: Transcript,
         rows: Self::Pending,
         response: Self::Response,
+        _: Rng,
     ) -> Result<Scalars<C>, Check> {
         vole::receive(gadget, transcript, rows, response)
     }
