@@ -55,6 +55,16 @@ CREATE TABLE presignature_batches (
     presignatures BLOB NOT NULL
 ) STRICT;
 
+-- What a pair prepares once for a multiplication. One that does not open is made again.
+CREATE TABLE pair_setups (
+    peer TEXT NOT NULL,
+    curve TEXT NOT NULL,
+    mta TEXT NOT NULL,
+    -- Sealed under the master key, and bound to the columns above, the peer's identity and our role.
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (peer, curve, mta)
+) STRICT;
+
 -- In the order of their arrival, which is the order in which they are forgotten.
 CREATE TABLE requests (
     -- The client's identity key, then its request id.

@@ -39,7 +39,7 @@ macro_rules! numbered {
 
 numbered!(CurveId, Curve, Secp256k1);
 numbered!(KeyKind, KeyKind, Hashes, Messages);
-numbered!(MtaId, Mta, Ot);
+numbered!(MtaId, Mta, Ot, Paillier, PaillierEc, Cl);
 numbered!(Origin, Origin, Generated, Imported);
 numbered!(KeyState, KeyState, Enabled, Disabled, PendingDeletion, Deleted);
 numbered!(HashFunction, HashFunction, Sha256, Sha256d, Keccak256);

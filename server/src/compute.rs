@@ -8,6 +8,7 @@ use rand::rngs::SysRng;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
 use twinsign_core::api::{Item, Payload};
+use twinsign_core::key::Scheme;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
@@ -19,23 +20,37 @@ pub enum Priority {
     Foreground,
     /// Refill, on threads that the kernel sets aside whenever signing needs a core.
     Background,
+    /// The same for steps that take up to seconds. They have threads of their own, and enough of
+    /// them that the kernel takes turns and nothing queues behind a search for primes.
+    Slow,
 }
 
 impl Priority {
-    pub fn runtime(self) -> Handle {
-        static BACKGROUND: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-            Builder::new_multi_thread()
-                .worker_threads(cores())
-                .thread_name("refill")
-                .on_thread_start(lower_thread_priority)
-                .enable_time()
-                .build()
-        });
-        match (self, &*BACKGROUND) {
-            (Self::Background, Ok(runtime)) => runtime.handle().clone(),
-            _ => Handle::current(),
-        }
+    /// For a scheme's refill.
+    pub fn of(scheme: Scheme) -> Self {
+        if scheme.mta.is_slow() { Self::Slow } else { Self::Background }
     }
+
+    pub fn runtime(self) -> Handle {
+        type Lazy = LazyLock<std::io::Result<Runtime>>;
+        static BACKGROUND: Lazy = LazyLock::new(|| low_priority_runtime("refill", cores()));
+        static SLOW: Lazy = LazyLock::new(|| low_priority_runtime("slow", 2 * cores().clamp(2, 8)));
+        let runtime = match self {
+            Self::Foreground => None,
+            Self::Background => BACKGROUND.as_ref().ok(),
+            Self::Slow => SLOW.as_ref().ok(),
+        };
+        runtime.map_or_else(Handle::current, |runtime| runtime.handle().clone())
+    }
+}
+
+fn low_priority_runtime(name: &str, threads: usize) -> std::io::Result<Runtime> {
+    Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_name(name)
+        .on_thread_start(lower_thread_priority)
+        .enable_time()
+        .build()
 }
 
 fn lower_thread_priority() {

@@ -2,7 +2,7 @@
 //! address, and otherwise P2.
 //!
 //! `api` turns gRPC into calls of `p1` and `p2`, which drive the protocols of `twinsign-core`
-//! over `link`. They share a `node`: keys, pools, request ids and freezes, all kept in `store`.
+//! over `link`. They share a `node`: keys, pools, setups, request ids and freezes, all kept in `store`.
 
 mod access;
 mod admin_client;
@@ -23,6 +23,7 @@ mod node;
 pub mod offline;
 mod p1;
 mod p2;
+mod pair_setups;
 mod pool;
 mod requests;
 mod seal;

@@ -22,6 +22,7 @@ use crate::compute::Priority;
 use crate::config::Config;
 use crate::freeze::{Freezes, Scope};
 use crate::keys::{Key, Keys};
+use crate::pair_setups::PairSetups;
 use crate::pool::{PoolId, Pools, Witness};
 use crate::requests::Requests;
 use crate::seal::SealingKey;
@@ -41,6 +42,7 @@ pub struct Node {
     pub store: Store,
     pub keys: Keys,
     pub pools: Pools,
+    pub pair_setups: PairSetups,
     pub requests: Requests,
     pub freezes: Freezes,
     pub overloads: Overloads,
@@ -110,6 +112,7 @@ impl Node {
             allowances: Allowances::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
+            pair_setups: PairSetups::load(store.clone(), &master_key).await?,
             requests: Requests::new(store.clone(), config.retry_window_hours),
             freezes: Freezes::load(&config.name, &config.guard_dir, store.clone()).await?,
             store,
@@ -165,6 +168,7 @@ impl Node {
                 });
             }
         }
+        self.pair_setups.forget_epoch(old.info.epoch);
         self.store.scrub_soon();
     }
 
@@ -175,7 +179,8 @@ impl Node {
     pub async fn freeze(&self, scope: Scope, by: Freezer, reason: String) {
         self.freezes.add(scope.clone(), by, reason).await;
         if let Scope::Peer(peer) = &scope {
-            self.pools.discard_where(|pool| pool.peer == *peer);
+            // If this fails, `unfreeze` will do it.
+            self.drop_work_with(peer).await.ok();
         }
     }
 
@@ -184,8 +189,13 @@ impl Node {
         if let Scope::Peer(peer) = scope
             && self.freezes.check(std::slice::from_ref(scope)).await.is_err()
         {
-            self.pools.discard_where(|pool| pool.peer == *peer);
+            self.drop_work_with(peer).await?;
         }
         self.freezes.remove(scope).await
+    }
+
+    async fn drop_work_with(&self, peer: &Name) -> Result<(), StoreError> {
+        self.pools.discard_where(|pool| pool.peer == *peer);
+        self.store.commit(self.pair_setups.drop_where(|setup| setup.peer == *peer)).await
     }
 }

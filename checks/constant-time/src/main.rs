@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyKind, KeySpec};
 use twinsign_core::protocol::{
-    KeyShare, NewKey, Packed, Presigner, answer, ask, generate_key, refresh_key,
+    KeyShare, NewKey, Packed, PairSetup, Presigner, answer, ask, generate_key, refresh_key,
 };
 use twinsign_fuzz::parties::{pair, run};
 
@@ -42,7 +42,9 @@ fn main() {
     }
 
     let (pair, name) = (pair(), "key".parse().unwrap());
-    let set_up = |role| Presigner::set_up(&pair, role, Default::default(), public);
+    let set_up = |role| {
+        Presigner::set_up(&pair, &PairSetup::empty(role, Default::default()).unwrap(), public)
+    };
     let mut ends = run(set_up, publish, secret).unwrap().map(Some);
     for kind in [KeyKind::Hashes, KeyKind::Messages] {
         let spec = KeySpec { kind, ..KeySpec::default() };

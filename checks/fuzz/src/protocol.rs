@@ -8,7 +8,7 @@ use twinsign_core::Secret;
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyInfo, KeyKind, KeySpec};
 use twinsign_core::protocol::{
-    Abort, KeyShare, NewKey, Packed, Presignature, Presigner, Role, Step, answer, ask,
+    Abort, KeyShare, NewKey, Packed, PairSetup, Presignature, Presigner, Role, Step, answer, ask,
     generate_key, refresh_key,
 };
 
@@ -98,9 +98,13 @@ fn keygen(kind: KeyKind, patch: &mut Patch) -> Result<[NewKey; 2], Abort> {
 }
 
 fn presign(keys: &[NewKey; 2], patch: &mut Patch) -> Result<[Vec<u8>; 2], Abort> {
-    let mut ends =
-        run(|role, rng| Presigner::set_up(&pair(), role, Default::default(), rng), patch)?
-            .map(Some);
+    let mut ends = run(
+        |role, rng| {
+            Presigner::set_up(&pair(), &PairSetup::empty(role, Default::default()).unwrap(), rng)
+        },
+        patch,
+    )?
+    .map(Some);
     let start = |role, rng: &mut StdRng| {
         let (key, end) = (&keys[role as usize], ends[role as usize].take().unwrap());
         end.presign(&key.info, &key.share, 1, rng).unwrap()

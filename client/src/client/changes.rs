@@ -7,7 +7,7 @@ use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use tonic::{Response, Status};
 use twinsign_core::api::{Action, Name, RequestId};
-use twinsign_core::key::{KeyInfo, KeyKind, KeySpec, KeyState, Origin, PrivateKey};
+use twinsign_core::key::{KeyInfo, KeySpec, KeyState, Origin, PrivateKey};
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 use twinsign_proto::{KeyChange, v1};
 
@@ -34,7 +34,7 @@ impl Client {
     pub async fn import_key(
         &self,
         name: &Name,
-        kind: KeyKind,
+        spec: KeySpec,
         key: &PrivateKey,
         id: RequestId,
     ) -> Result<Key, Error> {
@@ -56,7 +56,7 @@ impl Client {
         }
         let chain_code = key.chain_code.unwrap_or_else(rand::random).into();
         let import = Some(v1::Import { public_key: key.public_key().0.into(), chain_code, shares });
-        let request = creation(name, KeySpec { kind, ..KeySpec::default() }, &id);
+        let request = creation(name, spec, &id);
         self.send_create(v1::CreateKeyRequest { import, ..request }).await
     }
 

@@ -165,7 +165,8 @@ impl Client {
         once.call(|mut stub| async move { stub.get_status(v1::GetStatusRequest {}).await }).await
     }
 
-    async fn key_info(&self, name: &Name) -> Result<Arc<KeyInfo>, Error> {
+    /// For the details that never change, since it asks only once.
+    pub async fn key_info(&self, name: &Name) -> Result<Arc<KeyInfo>, Error> {
         if let Some(info) = self.shared.known_keys.lock().get(name) {
             return Ok(info.clone());
         }

@@ -209,6 +209,7 @@ impl SignerService for SignerApi {
             ready: problem.is_none(),
             problem: problem.map(|status| status.message().into()).unwrap_or_default(),
             peers: vec![peer],
+            setups_in_progress: self.p1.iter().flat_map(|p1| p1.setups_in_progress()).collect(),
             missing_backups: Some(visible(self.node.backups.missing())),
             key_count: self.node.store.confirmed_key_count().await?.cast_signed(),
             presignature_count: self.node.pools.total_depth(role) as i64,

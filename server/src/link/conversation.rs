@@ -16,6 +16,8 @@ use crate::session::Session;
 
 /// Generous, because the peer's refill yields to its signing. The heartbeat finds a dead peer.
 const TURN_TIMEOUT: Duration = Duration::from_secs(60);
+/// A search for safe primes on a small, busy host.
+const SLOW_TURN_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// What travels in one direction.
 pub trait Frame: Send + 'static {
@@ -49,6 +51,7 @@ pub struct Conversation<Out, In> {
     session: Session,
     outgoing: mpsc::Sender<Out>,
     incoming: BoxStream<'static, Reply<In>>,
+    turn_timeout: Duration,
 }
 
 impl<Out: Frame, In: Frame> Conversation<Out, In> {
@@ -57,7 +60,7 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         outgoing: mpsc::Sender<Out>,
         incoming: impl Stream<Item = Reply<In>> + Send + 'static,
     ) -> Self {
-        Self { session, outgoing, incoming: incoming.boxed() }
+        Self { session, outgoing, incoming: incoming.boxed(), turn_timeout: TURN_TIMEOUT }
     }
 
     /// Runs a protocol to its result. The caller stores that, and then sends the last message.
@@ -65,8 +68,20 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         &mut self,
         protocol: &'static str,
         priority: Priority,
-        mut step: Step<T>,
+        step: Step<T>,
     ) -> Reply<(T, Option<Packed>)> {
+        self.run_watched(protocol, priority, step, || ()).await
+    }
+
+    pub async fn run_watched<T: Send + 'static>(
+        &mut self,
+        protocol: &'static str,
+        priority: Priority,
+        mut step: Step<T>,
+        on_message: impl Fn(),
+    ) -> Reply<(T, Option<Packed>)> {
+        self.turn_timeout =
+            if matches!(priority, Priority::Slow) { SLOW_TURN_TIMEOUT } else { TURN_TIMEOUT };
         loop {
             let awaiting = match step.next {
                 Next::Done(result) => return Ok((result, step.send)),
@@ -74,6 +89,7 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
             };
             self.send_message(step.send).await?;
             let message = self.receive().await?.into_message().ok_or_else(|| self.out_of_turn())?;
+            on_message();
             let session = self.session.clone();
             let work = async move {
                 session.check_peer_not_frozen().await?;
@@ -94,12 +110,12 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
     pub async fn send(&mut self, frame: Out) -> Reply<()> {
         self.session.check_peer_not_frozen().await?;
         // If the stream has ended, the next `receive` says why.
-        let sent = tokio::time::timeout(TURN_TIMEOUT, self.outgoing.send(frame)).await;
+        let sent = tokio::time::timeout(self.turn_timeout, self.outgoing.send(frame)).await;
         sent.map(drop).map_err(|_| self.timed_out())
     }
 
     pub async fn receive(&mut self) -> Reply<In> {
-        tokio::time::timeout(TURN_TIMEOUT, self.receive_whenever())
+        tokio::time::timeout(self.turn_timeout, self.receive_whenever())
             .await
             .map_err(|_| self.timed_out())?
     }
@@ -120,7 +136,10 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
     }
 
     fn timed_out(&self) -> Status {
-        Status::unavailable(format!("{} timed out after {TURN_TIMEOUT:?}", self.session.peer.name))
+        Status::unavailable(format!(
+            "{} timed out after {:?}",
+            self.session.peer.name, self.turn_timeout
+        ))
     }
 }
 

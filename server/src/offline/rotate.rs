@@ -52,6 +52,7 @@ async fn reseal(node: &Node, new_key: &SealingKey) -> Result<()> {
         node.store.rewrap_records_key(new_key).map_err(plain)?,
         Event::MasterKeyRotated.into(),
     ];
+    changes.extend(node.pair_setups.drop_where(|_| true));
     let reseal = |row: crate::store::KeyRow| {
         let confirmed = row.confirmed;
         changes.push(new_keys.seal(&*node.keys.open(row)?, confirmed)?);

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use twinsign_core::api::SignRequest;
-use twinsign_core::protocol::Batch;
 
 use crate::config::PoolSize;
 
@@ -11,6 +10,7 @@ use crate::config::PoolSize;
 const HORIZON: Duration = Duration::from_secs(5);
 
 pub struct Demand {
+    full_batch: usize,
     /// Signatures made, decaying over the horizon.
     recent: f64,
     recent_at: Instant,
@@ -28,8 +28,8 @@ pub struct Order {
 }
 
 impl Demand {
-    pub fn new(now: Instant) -> Self {
-        Self { recent: 0.0, recent_at: now, waiting: 0, coming: 0 }
+    pub fn new(full_batch: usize, now: Instant) -> Self {
+        Self { full_batch, recent: 0.0, recent_at: now, waiting: 0, coming: 0 }
     }
 
     pub fn note_use(&mut self, count: usize, now: Instant) {
@@ -53,8 +53,8 @@ impl Demand {
         let shortfall = (target + waiting).saturating_sub(stock);
         let urgent = waiting > stock;
         // Full batches are cheaper, so a small shortfall is left to grow.
-        let worthwhile = shortfall >= target.div_ceil(2).min(Batch::MAX_LEN);
-        (urgent || worthwhile).then_some(Order { count: shortfall.min(Batch::MAX_LEN), urgent })
+        let worthwhile = shortfall >= target.div_ceil(2).min(self.full_batch);
+        (urgent || worthwhile).then_some(Order { count: shortfall.min(self.full_batch), urgent })
     }
 }
 
@@ -67,7 +67,7 @@ mod tests {
     /// The depth at which refill rests.
     fn filled(demand: &Demand, mut depth: usize, size: PoolSize, now: Instant) -> usize {
         while let Some(order) = demand.next_order(depth, size, now) {
-            assert!((1..=Batch::MAX_LEN).contains(&order.count));
+            assert!((1..=demand.full_batch).contains(&order.count));
             depth += order.count;
         }
         depth
@@ -76,14 +76,14 @@ mod tests {
     #[test]
     fn an_idle_key_gets_the_minimum() {
         let now = Instant::now();
-        assert_eq!(filled(&Demand::new(now), 0, SIZE, now), 16);
-        assert_eq!(filled(&Demand::new(now), 15, SIZE, now), 15);
+        assert_eq!(filled(&Demand::new(64, now), 0, SIZE, now), 16);
+        assert_eq!(filled(&Demand::new(64, now), 15, SIZE, now), 15);
     }
 
     #[test]
     fn the_target_follows_use_up_to_the_maximum_and_back() {
         let now = Instant::now();
-        let mut demand = Demand::new(now);
+        let mut demand = Demand::new(64, now);
         demand.note_use(624, now);
         assert_eq!(filled(&demand, 0, SIZE, now), 640);
         demand.note_use(100_000, now);
@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn a_request_larger_than_the_pool_is_served_urgently() {
         let (now, size) = (Instant::now(), PoolSize { min: 1, max: 1 });
-        let demand = Demand { waiting: 1024, ..Demand::new(now) };
+        let demand = Demand { waiting: 1024, ..Demand::new(64, now) };
         assert_eq!(demand.next_order(0, size, now), Some(Order { count: 64, urgent: true }));
         assert_eq!(filled(&demand, 0, size, now), 1025);
         let demand = Demand { coming: 1025, ..demand };

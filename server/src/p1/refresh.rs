@@ -47,12 +47,12 @@ impl P1 {
         also.extend(node.requests.bind(&claim, &[])?);
 
         // Signatures under way finish in the old epoch, and later ones wait for the new.
-        let _alone = self.use_of(&name).write().await;
+        let _alone = self.use_of(&old.info).write().await;
         self.session.check_not_frozen_for(&old).await?;
+        also.push(self.session.renew_setups_for(old.info.spec.scheme, epoch));
         let new = node.keys.put(&lock, new, also).await?;
         node.erase_epoch(&old);
         self.supply.forget(&old);
-        self.supply.renew_setups();
         self.supply.top_up(&new);
         tracing::info!(key = %name, client = %client.name, %epoch, "refreshed a key");
         Ok(new)

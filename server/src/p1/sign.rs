@@ -48,14 +48,21 @@ impl P1 {
     ) -> Reply<Vec<Signature>> {
         let deadline = Instant::now() + MAX_WAIT;
         let starved = || {
-            let key = &signing.key.info.name;
-            Status::unavailable(format!("key {key} got no usable presignatures in time"))
+            let (key, scheme) = (&signing.key.info.name, signing.key.info.spec.scheme);
+            let why = match self.supply.preparation(scheme).progress() {
+                Some(setup) => format!("; the pair's setup is still {}", setup.activity),
+                None if scheme.mta.is_slow() => {
+                    format!("; {} is slow, so try again or sign fewer at once", scheme.mta)
+                }
+                None => String::new(),
+            };
+            Status::unavailable(format!("key {key} got no usable presignatures in time{why}"))
         };
         for _ in 0..MAX_ATTEMPTS {
             let peer = self.link.connection().await?;
             let take = async {
                 let name = &signing.key.info.name;
-                let in_use = self.use_of(name).clone().read_owned().await;
+                let in_use = self.use_of(&signing.key.info).clone().read_owned().await;
                 let key = self.session.key(name).await?;
                 self.supply
                     .take(&key, signing.targets.len())

@@ -2,15 +2,16 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tonic::Status;
-use twinsign_core::key::Epoch;
+use twinsign_core::key::{Epoch, Scheme};
+use twinsign_core::protocol::Batch;
 
 use super::demand::{Demand, Order};
+use super::preparation::Preparation;
 use crate::Reply;
 use crate::config::PoolSize;
 use crate::keys::Key;
@@ -23,16 +24,21 @@ pub struct Supply {
     session: Session,
     size: PoolSize,
     state: Mutex<State>,
-    queued: Notify,
-    refreshes: AtomicU64,
+    lines: HashMap<Scheme, Line>,
 }
 
 #[derive(Default)]
 struct State {
     stocks: HashMap<Epoch, Arc<Stock>>,
     prune_at: usize,
+}
+
+/// The work for one scheme's lanes.
+struct Line {
     /// Keys that want a batch: first those that a request waits for, then the others.
-    queues: [VecDeque<Arc<Stock>>; 2],
+    queues: Mutex<[VecDeque<Arc<Stock>>; 2]>,
+    queued: Notify,
+    preparation: Preparation,
 }
 
 /// One key's side of it.
@@ -56,16 +62,17 @@ pub struct Job<'a> {
 
 impl Supply {
     pub fn new(session: Session, size: PoolSize) -> Self {
-        Self { session, size, state: Mutex::default(), queued: Notify::new(), refreshes: 0.into() }
+        let line = |scheme| Line {
+            queues: Mutex::default(),
+            queued: Notify::new(),
+            preparation: Preparation::new(scheme),
+        };
+        let lines = Scheme::all().map(|scheme| (scheme, line(scheme))).collect();
+        Self { session, size, state: Mutex::default(), lines }
     }
 
-    /// Has each lane make a new setup before its next batch, since a thief may have had the old.
-    pub fn renew_setups(&self) {
-        self.refreshes.fetch_add(1, Ordering::Relaxed);
-    }
-
-    pub fn setup_generation(&self) -> u64 {
-        self.refreshes.load(Ordering::Relaxed)
+    pub fn preparation(&self, scheme: Scheme) -> &Preparation {
+        &self.lines[&scheme].preparation
     }
 
     /// Spends `count` presignatures, and waits for the refill if need be. Safe to cancel.
@@ -105,16 +112,18 @@ impl Supply {
         self.state.lock().stocks.remove(&key.info.epoch);
     }
 
-    /// How many keys wait for a batch that no request needs yet.
-    pub fn backlog(&self) -> usize {
-        self.state.lock().queues[1].len()
+    /// How many keys of the fast schemes wait for a batch that no request needs yet.
+    pub fn fast_backlog(&self) -> usize {
+        let fast = self.lines.iter().filter(|(scheme, _)| !scheme.mta.is_slow());
+        fast.map(|(_, line)| line.queues.lock()[1].len()).sum()
     }
 
     /// Safe to cancel.
-    pub async fn next_job(&self) -> Job<'_> {
+    pub async fn next_job(&self, scheme: Scheme) -> Job<'_> {
+        let line = &self.lines[&scheme];
         loop {
-            let queued = self.queued.notified();
-            let Some(stock) = self.dequeue() else {
+            let queued = line.queued.notified();
+            let Some(stock) = line.dequeue() else {
                 queued.await;
                 continue;
             };
@@ -136,20 +145,7 @@ impl Supply {
 
     fn schedule(&self, stock: &Arc<Stock>) {
         let Some(order) = self.next_order(stock, &stock.demand.lock()) else { return };
-        let queue = usize::from(!order.urgent);
-        let mut state = self.state.lock();
-        if !std::mem::replace(&mut stock.in_queue.lock()[queue], true) {
-            state.queues[queue].push_back(stock.clone());
-            self.queued.notify_one();
-        }
-    }
-
-    fn dequeue(&self) -> Option<Arc<Stock>> {
-        let mut state = self.state.lock();
-        let queue = state.queues.iter().position(|queue| !queue.is_empty())?;
-        let stock = state.queues[queue].pop_front()?;
-        stock.in_queue.lock()[queue] = false;
-        Some(stock)
+        self.lines[&stock.key.info.spec.scheme].enqueue(stock, order.urgent);
     }
 
     fn stock_of(&self, key: &Arc<Key>) -> Arc<Stock> {
@@ -164,13 +160,34 @@ impl Supply {
         let stock = state.stocks.entry(key.info.epoch).or_insert_with(|| {
             Arc::new(Stock {
                 key: key.clone(),
-                demand: Mutex::new(Demand::new(Instant::now())),
+                demand: Mutex::new(Demand::new(
+                    Batch::max_len(key.info.spec.scheme.mta),
+                    Instant::now(),
+                )),
                 in_queue: Mutex::default(),
                 turn: tokio::sync::Mutex::default(),
                 last_batch: watch::Sender::new(None),
             })
         });
         stock.clone()
+    }
+}
+
+impl Line {
+    fn enqueue(&self, stock: &Arc<Stock>, urgent: bool) {
+        let (mut queues, queue) = (self.queues.lock(), usize::from(!urgent));
+        if !std::mem::replace(&mut stock.in_queue.lock()[queue], true) {
+            queues[queue].push_back(stock.clone());
+            self.queued.notify_one();
+        }
+    }
+
+    fn dequeue(&self) -> Option<Arc<Stock>> {
+        let mut queues = self.queues.lock();
+        let queue = queues.iter().position(|queue| !queue.is_empty())?;
+        let stock = queues[queue].pop_front()?;
+        stock.in_queue.lock()[queue] = false;
+        Some(stock)
     }
 }
 

@@ -78,6 +78,7 @@ pub async fn refresh(
     let mut also =
         vec![authorised.record(|client, request| Event::KeyRefreshed { client, request, epoch })];
     also.extend(node.requests.bind(&claim, &[])?);
+    also.push(session.renew_setups_for(old.info.spec.scheme, epoch));
     node.keys.put(&lock, Key { next: Some(share), ..Key::clone(&old) }, also).await?;
     conversation.finish(last, Some(node.held_epoch(&next.info))).await
 }

@@ -1,12 +1,12 @@
 //! P2's side of the runs that P1 leads on one stream.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-use twinsign_core::key::{KeySpec, Scheme};
-use twinsign_core::protocol::{Batch, Presigner, Role};
+use twinsign_core::key::KeySpec;
+use twinsign_core::protocol::{Batch, PairSetup, Presigner, Role};
 use twinsign_proto::v1::{self, run_request};
 
 use super::{changes, key_in_epoch};
@@ -14,22 +14,23 @@ use crate::audit::Changing;
 use crate::compute::{Priority, rng};
 use crate::config::PoolSize;
 use crate::link::Conversation;
+use crate::pair_setups::Generation;
 use crate::session::Session;
 use crate::{Reply, invalid};
 
 struct Runs {
     session: Session,
     conversation: Conversation<v1::RunResponse, v1::RunRequest>,
-    presigners: HashMap<Scheme, Presigner>,
+    presigner: Option<(Generation, Presigner)>,
 }
 
-/// Must not be cancelled. Any error ends the stream, and its setups with it.
+/// Must not be cancelled. Any error ends the stream, and its setup with it.
 pub async fn serve_runs(
     session: Session,
     conversation: Conversation<v1::RunResponse, v1::RunRequest>,
     stopping: CancellationToken,
 ) -> Reply<Infallible> {
-    let mut runs = Runs { session, conversation, presigners: HashMap::new() };
+    let mut runs = Runs { session, conversation, presigner: None };
     loop {
         let request = tokio::select! {
             biased;
@@ -47,7 +48,8 @@ pub async fn serve_runs(
                     changes::refresh(&runs.session, &mut runs.conversation, &request, &held).await;
                 runs.session.note_if_refused(Changing(request), result).await?
             }
-            Some(run_request::Frame::Setup(spec)) => runs.set_up(spec).await?,
+            Some(run_request::Frame::PairSetup(spec)) => runs.make_pair_setup(spec).await?,
+            Some(run_request::Frame::StreamSetup(request)) => runs.set_up(request).await?,
             Some(run_request::Frame::Presign(request)) => runs.presign(request).await?,
             Some(run_request::Frame::Message(_)) | None => {
                 return Err(runs.conversation.out_of_turn());
@@ -57,11 +59,23 @@ pub async fn serve_runs(
 }
 
 impl Runs {
-    async fn set_up(&mut self, spec: v1::KeySpec) -> Reply<()> {
-        let scheme = KeySpec::try_from(spec).map_err(invalid)?.scheme;
-        let start = Presigner::set_up(&self.session.pair(), Role::P2, scheme, &mut rng());
-        let (presigner, last) = self.conversation.run("setup", Priority::Background, start).await?;
-        self.presigners.insert(scheme, presigner);
+    async fn make_pair_setup(&mut self, spec: v1::KeySpec) -> Reply<()> {
+        let (session, scheme) = (&self.session, KeySpec::try_from(spec).map_err(invalid)?.scheme);
+        let generation = session.setup_generation(scheme);
+        let start = PairSetup::make(&session.pair(), Role::P2, scheme, &mut rng());
+        let (setup, last) = self.conversation.run("setup", Priority::Slow, start).await?;
+        session.keep_pair_setup(scheme, generation, Arc::new(setup)).await?;
+        self.conversation.finish(last, None).await
+    }
+
+    async fn set_up(&mut self, request: v1::StreamSetup) -> Reply<()> {
+        let scheme = KeySpec::try_from(request.spec.unwrap_or_default()).map_err(invalid)?.scheme;
+        let (held, generation) = self.session.pair_setup(scheme).await?;
+        let setup = (held.filter(|setup| setup.id[..] == request.pair_setup_id))
+            .ok_or_else(|| Status::aborted("it does not hold that pair setup"))?;
+        let start = Presigner::set_up(&self.session.pair(), &setup, &mut rng());
+        let (presigner, last) = self.conversation.run("setup", Priority::of(scheme), start).await?;
+        self.presigner = Some((generation, presigner));
         self.conversation.finish(last, None).await
     }
 
@@ -70,10 +84,10 @@ impl Runs {
         let key = key_in_epoch(session, &request.key.unwrap_or_default()).await?;
         let (pools, pool, scheme) =
             (&session.node.pools, session.pool_of(&key), key.info.spec.scheme);
-        if !(1..=Batch::MAX_LEN).contains(&count) {
+        let max_len = Batch::max_len(scheme.mta);
+        if !(1..=max_len).contains(&count) {
             return Err(Status::invalid_argument(format!(
-                "a batch has 1 to {} presignatures",
-                Batch::MAX_LEN
+                "a batch has 1 to {max_len} presignatures"
             )));
         }
         if pools.depth(&pool) > 2 * PoolSize::LIMIT {
@@ -82,14 +96,17 @@ impl Runs {
                 key.info.name
             )));
         }
-        let presigner =
-            self.presigners.remove(&scheme).ok_or_else(|| self.conversation.out_of_turn())?;
+        let (generation, presigner) =
+            self.presigner.take().ok_or_else(|| self.conversation.out_of_turn())?;
+        if !session.node.pair_setups.trusts(generation, &key) {
+            return Err(Status::aborted("this stream was set up before the key's last refresh"));
+        }
 
         let start = presigner.presign(&key.info, key.share()?, count, &mut rng());
         let start = session.judge("presigning", start).await?;
         let ((presigner, batch), last) =
-            self.conversation.run("presigning", Priority::Background, start).await?;
-        self.presigners.insert(scheme, presigner);
+            self.conversation.run("presigning", Priority::of(scheme), start).await?;
+        self.presigner = Some((generation, presigner));
         session.add_batch(&key, session.store_batch(&key, batch).await?).await?;
         self.conversation.finish(last, None).await
     }

@@ -5,6 +5,7 @@ mod batches;
 mod freezes;
 mod keys;
 mod open;
+mod pair_setups;
 mod requests;
 mod stamp;
 mod writer;

@@ -7,8 +7,10 @@ use tokio::sync::{mpsc, oneshot};
 use twinsign_core::audit::Event;
 
 use super::{
-    BatchHeader, BatchId, KeyRow, RequestRow, Result, audit, batches, freezes, keys, requests,
+    BatchHeader, BatchId, KeyRow, RequestRow, Result, audit, batches, freezes, keys, pair_setups,
+    requests,
 };
+use crate::pair_setups::SetupId;
 use crate::seal::SealingKey;
 
 const MAX_GROUP: usize = 1024;
@@ -21,6 +23,8 @@ pub enum Change {
     PutKey(Box<KeyRow>),
     AddBatch(BatchHeader, Vec<u8>),
     DeleteBatch(BatchId),
+    /// Sealed, or `None` to delete it.
+    SetPairSetup(SetupId, Option<Vec<u8>>),
     BindRequest(RequestRow),
     /// Forgets up to this many of the oldest requests, if they were bound before the given time.
     ForgetRequests {
@@ -119,6 +123,9 @@ impl Writer {
                     batches::add(connection, &header, &sealed).await?
                 }
                 Change::DeleteBatch(id) => batches::delete(connection, &id).await?,
+                Change::SetPairSetup(id, sealed) => {
+                    pair_setups::set(connection, &id, sealed.as_deref()).await?
+                }
                 Change::BindRequest(row) => bindings.push(row),
                 Change::ForgetRequests { before, limit } => {
                     requests::forget(connection, before, limit).await?

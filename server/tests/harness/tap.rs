@@ -32,6 +32,7 @@ pub enum Passing<'a> {
 pub enum Run {
     Keygen,
     Refresh,
+    PairSetup,
     Setup,
     Presign,
 }
@@ -150,7 +151,8 @@ impl PeerService for Relay {
             *run = match frame.frame {
                 Some(v1::run_request::Frame::Keygen(_)) => Run::Keygen,
                 Some(v1::run_request::Frame::Refresh(_)) => Run::Refresh,
-                Some(v1::run_request::Frame::Setup(_)) => Run::Setup,
+                Some(v1::run_request::Frame::StreamSetup(_)) => Run::Setup,
+                Some(v1::run_request::Frame::PairSetup(_)) => Run::PairSetup,
                 Some(v1::run_request::Frame::Presign(_)) => Run::Presign,
                 _ => *run,
             };
@@ -162,7 +164,10 @@ impl PeerService for Relay {
                 let (mut frame, run) = (frame.map_err(relayed)?, *current.lock());
                 relay.pass(Passing::FromP2(run, &mut frame)).map(|()| frame)
             });
-        Ok(Response::new(from_p2.boxed()))
+        // One that the hook has emptied is swallowed, and the stream stays open.
+        Ok(Response::new(
+            from_p2.try_filter(|each| std::future::ready(each.frame.is_some())).boxed(),
+        ))
     }
 
     async fn cosign(&self, request: Request<v1::CosignRequest>) -> Reply<v1::CosignResponse> {

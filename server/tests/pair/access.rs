@@ -39,7 +39,7 @@ async fn each_daemon_enforces_its_own_grants() {
         for result in [
             client.refresh_key(&hot, new_request_id()).await,
             client.set_key_state(&hot.name, KeyState::Disabled, new_request_id()).await,
-            client.import_key(&name("hot-2"), KeyKind::Hashes, &private, new_request_id()).await,
+            client.import_key(&name("hot-2"), KeySpec::default(), &private, new_request_id()).await,
         ] {
             assert_refused(result, Code::PermissionDenied, &denied);
         }

@@ -1,5 +1,5 @@
 use tonic::Code;
-use twinsign_client::{KeyKind, Origin, PrivateKey, new_request_id};
+use twinsign_client::{KeySpec, Origin, PrivateKey, new_request_id};
 use twinsign_proto::v1::{self, run_request};
 
 use crate::harness::*;
@@ -83,7 +83,7 @@ async fn p1_can_neither_read_nor_replace_the_share_of_p2() {
         true
     });
     let import = async || {
-        pair.client().import_key(&name("key"), KeyKind::Hashes, &key, new_request_id()).await
+        pair.client().import_key(&name("key"), KeySpec::default(), &key, new_request_id()).await
     };
     assert_refused(import().await, Code::InvalidArgument, "p2: the share does not match");
     assert_refused(import().await, Code::Unauthenticated, "p2: the approval");

@@ -16,6 +16,7 @@ mod keys;
 mod lifecycle;
 mod limits;
 mod link;
+mod multiplications;
 mod pools;
 mod refresh;
 mod retire;

@@ -240,7 +240,7 @@ async fn a_client_notices_a_change_that_p1_swallowed() {
     }
     let private = PrivateKey::parse(&"11".repeat(32)).unwrap();
     assert_refused(
-        client.import_key(&key.name, KeyKind::Hashes, &private, new_request_id()).await,
+        client.import_key(&key.name, KeySpec::default(), &private, new_request_id()).await,
         Code::DataLoss,
         "not the key that was imported",
     );

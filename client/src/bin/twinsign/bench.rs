@@ -6,21 +6,21 @@ use anyhow::Result;
 use clap::value_parser;
 use serde_json::json;
 use tokio::task::JoinSet;
-use twinsign_client::{Client, HashFunction, Item, KeyKind, Name, new_request_id};
+use twinsign_client::{Client, HashFunction, Item, KeyKind, KeySpec, Name, new_request_id};
 
 use crate::Context;
+use crate::key::SpecArgs;
 
 const LATENCY_CALLS: u64 = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The kind of key. It signs random data with the key `bench-KIND`, which it creates once
-    #[arg(long, value_name = "hashes|messages", default_value = "hashes")]
-    signs: KeyKind,
+    #[command(flatten)]
+    spec: SpecArgs,
     /// How long to keep up the load
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u64).range(1..=86_400))]
     seconds: u64,
-    /// Calls in flight [default: 128, or fewer for large batches]
+    /// Calls in flight [default: 128, or fewer for large batches and slow keys]
     #[arg(long, value_parser = value_parser!(u64).range(1..=1024))]
     concurrency: Option<u64>,
     /// Signatures in each call
@@ -32,12 +32,12 @@ pub struct Args {
 struct Caller {
     client: Client,
     key: Name,
-    kind: KeyKind,
+    spec: KeySpec,
 }
 
 impl Caller {
     async fn timed_call(&self, batch: u64) -> Result<Duration> {
-        let item = |_| match self.kind {
+        let item = |_| match self.spec.kind {
             KeyKind::Hashes => Item::hash(rand::random()),
             KeyKind::Messages => Item::message(HashFunction::Sha256, rand::random::<[u8; 32]>()),
         };
@@ -53,8 +53,9 @@ impl Caller {
     /// Waits for the refill to rest, and gives the depth that it reached.
     async fn settled_depth(&self) -> Result<u64> {
         let mut depth = self.pool_depth().await?;
+        let pause = if self.spec.scheme.mta.is_slow() { 3000 } else { 300 };
         loop {
-            tokio::time::sleep(Duration::from_millis(300)).await;
+            tokio::time::sleep(Duration::from_millis(pause)).await;
             let before = std::mem::replace(&mut depth, self.pool_depth().await?);
             if depth <= before {
                 return Ok(depth);
@@ -64,10 +65,14 @@ impl Caller {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let (client, key) = (context.client()?, format!("bench-{}", args.signs).parse()?);
-    crate::key::ensure(&client, &key, args.signs).await?;
-    let caller = Caller { client, key, kind: args.signs };
-    let concurrency = args.concurrency.unwrap_or((2048 / args.batch).min(128));
+    let (client, spec) = (context.client()?, KeySpec::from(args.spec));
+    let key = format!("bench-{}-{}", spec.kind, spec.scheme.mta).parse()?;
+    crate::key::ensure(&client, &key, spec).await?;
+    let (caller, is_slow) = (Caller { client, key, spec }, spec.scheme.mta.is_slow());
+    let items_in_flight = if is_slow { 32 } else { 2048 };
+    let concurrency = args.concurrency.unwrap_or((items_in_flight / args.batch).clamp(1, 128));
+    // Waits for any setup.
+    caller.timed_call(1).await?;
 
     eprintln!("signing for {} s with {concurrency} calls in flight", args.seconds);
     let depth_before = caller.settled_depth().await?;
@@ -89,10 +94,11 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     // Presignatures that were in stock before the clock started do not count.
     let from_stock = depth_before.saturating_sub(caller.pool_depth().await?);
 
-    eprintln!("timing {LATENCY_CALLS} single calls, one at a time, from a full pool");
-    caller.settled_depth().await?;
+    let depth = caller.settled_depth().await?;
+    let calls = if is_slow { depth.min(LATENCY_CALLS) } else { LATENCY_CALLS };
+    eprintln!("timing {calls} single calls, one at a time, from a full pool");
     let mut alone = Vec::new();
-    for _ in 0..LATENCY_CALLS {
+    for _ in 0..calls {
         alone.push(caller.timed_call(1).await?);
     }
 

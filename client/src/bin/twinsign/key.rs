@@ -14,21 +14,36 @@ use zeroize::Zeroizing;
 use crate::Context;
 use crate::output::{Output, date};
 use crate::payload::open;
+use crate::progress::watch_first_refill;
+
+/// What is fixed when a key is created.
+#[derive(Clone, Copy, clap::Args)]
+pub struct SpecArgs {
+    /// `hashes` signs anything, on any path. `messages` signs only messages with the root
+    /// key, and has a faster online step
+    #[arg(long, value_name = "hashes|messages", default_value = "hashes")]
+    signs: KeyKind,
+    /// The multiplication that makes the presignatures. The others send a fifth of the bytes
+    /// of `ot` or less, and are over a hundred times slower
+    #[arg(long, value_name = "ot|paillier|paillier-ec|cl", default_value = "ot")]
+    mta: MtaId,
+    #[arg(long, value_name = "secp256k1", default_value = "secp256k1")]
+    curve: CurveId,
+}
+
+impl From<SpecArgs> for KeySpec {
+    fn from(SpecArgs { signs, mta, curve }: SpecArgs) -> Self {
+        Self { kind: signs, scheme: Scheme { curve, mta } }
+    }
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Generate a key between the two parties
     Create {
         name: Name,
-        /// `hashes` signs anything, on any path. `messages` signs only messages with the root
-        /// key, and has a faster online step
-        #[arg(long, value_name = "hashes|messages", default_value = "hashes")]
-        signs: KeyKind,
-        /// The multiplication that makes the presignatures
-        #[arg(long, value_name = "ot", default_value = "ot")]
-        mta: MtaId,
-        #[arg(long, value_name = "secp256k1", default_value = "secp256k1")]
-        curve: CurveId,
+        #[command(flatten)]
+        spec: SpecArgs,
         /// With the same id, running this again gives the same key and no error
         #[arg(long, value_name = "ID")]
         request_id: Option<RequestId>,
@@ -55,8 +70,8 @@ pub enum Command {
         name: Name,
         /// The key as hex, WIF, xprv or PEM; - for stdin
         file: PathBuf,
-        #[arg(long, value_name = "hashes|messages", default_value = "hashes")]
-        signs: KeyKind,
+        #[command(flatten)]
+        spec: SpecArgs,
     },
     /// Stop a key from signing. This also cancels a deletion
     Disable { name: Name },
@@ -77,11 +92,15 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         output
             .record(describe(&client.set_key_state(&name, state, new_request_id()).await?, &root)?)
     };
+    let show_new = async |key: Key| {
+        output.record(describe(&key, &root)?)?;
+        watch_first_refill(&client, &key.info).await;
+        Ok(())
+    };
     match command {
-        Command::Create { name, signs, mta, curve, request_id } => {
-            let spec = KeySpec { kind: signs, scheme: Scheme { curve, mta } };
+        Command::Create { name, spec, request_id } => {
             let id = request_id.unwrap_or_else(new_request_id);
-            output.record(describe(&client.create_key(&name, spec, id).await?, &root)?)
+            show_new(client.create_key(&name, spec.into(), id).await?).await
         }
         Command::Show { name, path } => {
             output.record(describe(&client.get_key(&name).await?, &path)?)
@@ -101,15 +120,15 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             output.record(describe(&client.refresh_key(&key.info, new_request_id()).await?, &root)?)
         }
         Command::Refresh { name: None, .. } => refresh_all(&client, output).await,
-        Command::Import { name, file, signs } => {
+        Command::Import { name, file, spec } => {
             let key = client
-                .import_key(&name, signs, &read_private_key(&file)?, new_request_id())
+                .import_key(&name, spec.into(), &read_private_key(&file)?, new_request_id())
                 .await?;
             let refreshed = client.refresh_key(&key.info, new_request_id()).await;
             let hint = || {
                 format!("the key is imported, but not refreshed; run `twinsign key refresh {name}`")
             };
-            output.record(describe(&refreshed.with_context(hint)?, &root)?)
+            show_new(refreshed.with_context(hint)?).await
         }
         Command::Disable { name } => set_state(name, KeyState::Disabled).await,
         Command::Enable { name } => set_state(name, KeyState::Enabled).await,
@@ -207,8 +226,7 @@ fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Res
 }
 
 /// Creates the key unless it exists. One that exists must be of the same kind.
-pub async fn ensure(client: &Client, name: &Name, kind: KeyKind) -> Result<()> {
-    let spec = KeySpec { kind, ..KeySpec::default() };
+pub async fn ensure(client: &Client, name: &Name, spec: KeySpec) -> Result<()> {
     match client.create_key(name, spec, new_request_id()).await {
         Err(error) if error.code() == Code::AlreadyExists => {
             ensure!(client.get_key(name).await?.info.spec == spec, "key {name} is of another kind");

@@ -6,6 +6,7 @@ mod hash_list;
 mod key;
 mod output;
 mod payload;
+mod progress;
 mod sign;
 mod status;
 mod verify;
@@ -63,7 +64,7 @@ enum Command {
     /// List, export, verify and compare the parties' audit logs
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Measure latency and the sustained signing rate
+    /// Measure latency and the sustained signing rate, with a key named bench-KIND-MTA
     Bench(bench::Args),
     /// Serve the API to grpcurl and plain generated stubs, making approvals for them
     Gateway {

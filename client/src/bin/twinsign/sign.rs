@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use twinsign_client::{Client, Item, KeyKind, Name, RequestId, Signed, new_request_id};
+use twinsign_client::{Client, Item, KeySpec, Name, RequestId, Signed, new_request_id};
 
 use crate::Context;
 use crate::hash_list::{HashList, Line};
@@ -14,6 +14,8 @@ use crate::payload::{PayloadArgs, is_stdin, open};
 
 /// Part of the documented meaning of `--request-id`.
 const BATCH_LEN: usize = 256;
+/// For a key whose refill would take too long over a full batch.
+const SLOW_BATCH_LEN: usize = 8;
 const BATCHES_IN_FLIGHT: usize = 4;
 
 #[derive(clap::Args)]
@@ -50,7 +52,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
 async fn connect(context: &Context, args: &Args) -> Result<Client> {
     let client = context.client()?;
     if args.create_key {
-        crate::key::ensure(&client, &args.name, KeyKind::Hashes).await?;
+        crate::key::ensure(&client, &args.name, KeySpec::default()).await?;
     }
     Ok(client)
 }
@@ -62,11 +64,14 @@ async fn sign_list(context: &Context, args: &Args, file: &Path) -> Result<()> {
     let total = rereadable.then(|| count_hashes(file)).transpose().context(source.clone())?;
     let (client, progress) = (connect(context, args).await?, progress_bar(total)?);
 
+    let is_slow = client.key_info(&args.name).await?.spec.scheme.mta.is_slow();
+    let batch_len = if is_slow { SLOW_BATCH_LEN } else { BATCH_LEN };
+
     let hashes = read_hashes(file, progress.clone())?;
     // Ids must meet the same hashes in every run. Without them, a slow pipe need not wait.
     let batches = match args.request_id {
-        Some(_) => hashes.chunks(BATCH_LEN).left_stream(),
-        None => hashes.ready_chunks(BATCH_LEN).right_stream(),
+        Some(_) => hashes.chunks(batch_len).left_stream(),
+        None => hashes.ready_chunks(batch_len).right_stream(),
     };
     let sign = |(index, lines): (usize, Vec<Result<[u8; 32]>>)| {
         let (mut items, mut bad_line) = (Vec::new(), None);

@@ -3,6 +3,7 @@ use serde_json::json;
 use twinsign_core::printable;
 
 use crate::Context;
+use crate::progress::describe;
 
 pub async fn run(context: &Context) -> Result<()> {
     let status = match context.client()?.status().await {
@@ -27,6 +28,7 @@ pub async fn run(context: &Context) -> Result<()> {
         "peers": peers.collect::<Vec<_>>(),
         "keys": status.key_count,
         "presignatures": status.presignature_count,
+        "setups_in_progress": status.setups_in_progress.iter().map(describe).collect::<Vec<_>>(),
         "without_backup": missing.collect::<Vec<_>>(),
     }))?;
     ensure!(status.ready, "signing does not work: {}", printable(&status.problem));
