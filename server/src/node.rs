@@ -112,6 +112,7 @@ impl Node {
             allowances: Allowances::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
+            // After the pools, which find a rollback and then delete these.
             pair_setups: PairSetups::load(store.clone(), &master_key).await?,
             requests: Requests::new(store.clone(), config.retry_window_hours),
             freezes: Freezes::load(&config.name, &config.guard_dir, store.clone()).await?,
@@ -196,6 +197,6 @@ impl Node {
 
     async fn drop_work_with(&self, peer: &Name) -> Result<(), StoreError> {
         self.pools.discard_where(|pool| pool.peer == *peer);
-        self.store.commit(self.pair_setups.drop_where(|setup| setup.peer == *peer)).await
+        self.store.commit(self.pair_setups.drop_all_with(peer)).await
     }
 }

@@ -7,14 +7,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use tonic::Status;
 use twinsign_core::api::Name;
-use twinsign_core::key::{Epoch, Scheme};
+use twinsign_core::key::{Epoch, KeyInfo, Scheme};
 use twinsign_core::protocol::PairSetup;
 
 use crate::Reply;
 use crate::compute::Priority;
-use crate::keys::Key;
 use crate::seal::SealingKey;
 use crate::session::Session;
 use crate::store::{Change, Store, StoreError};
@@ -25,7 +23,8 @@ pub struct SetupId {
     pub scheme: Scheme,
 }
 
-/// Rises whenever the secrets of a scheme's setups can no longer be trusted.
+/// When a setup's first secret was drawn. It rises with each refresh and freeze, because a thief of
+/// an old share may have the secrets of its time, and they would give away any later share.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Generation(u64);
 
@@ -33,17 +32,21 @@ pub struct PairSetups {
     store: Store,
     sealing_key: SealingKey,
     slots: Mutex<HashMap<SetupId, Slot>>,
-    /// For each epoch that a refresh began while this daemon ran: the first that may serve it.
-    first_trusted: Mutex<HashMap<Epoch, Generation>>,
 }
 
 #[derive(Default)]
 struct Slot {
-    generation: Generation,
+    now: Generation,
+    /// The oldest that may serve any key.
+    floor: Generation,
+    /// The oldest that may serve each epoch that began while this daemon ran.
+    epochs: HashMap<Epoch, Generation>,
+    /// It is in the store only while its generation lasts, so a restart needs none of the above.
     held: Option<Arc<Held>>,
 }
 
 struct Held {
+    generation: Generation,
     sealed: Vec<u8>,
     /// At first use, because it builds tables.
     opened: OnceCell<Option<Arc<PairSetup>>>,
@@ -52,65 +55,61 @@ struct Held {
 impl PairSetups {
     pub async fn load(store: Store, master_key: &SealingKey) -> Result<Self, StoreError> {
         let slot = |(id, sealed)| {
-            let held = Some(Arc::new(Held { sealed, opened: OnceCell::new() }));
-            (id, Slot { held, ..Slot::default() })
+            let held = Held { generation: Generation::default(), sealed, opened: OnceCell::new() };
+            (id, Slot { held: Some(Arc::new(held)), ..Slot::default() })
         };
         let slots = Mutex::new(store.sealed_pair_setups().await?.into_iter().map(slot).collect());
-        let sealing_key = master_key.derive("twinsign pair setups v1", &[]);
-        Ok(Self { store, sealing_key, slots, first_trusted: Mutex::default() })
+        Ok(Self { store, sealing_key: master_key.derive("twinsign pair setups v1", &[]), slots })
     }
 
-    /// Gives the changes that remove the matching setups from the store. One that is being made
-    /// will be refused.
-    pub fn drop_where(&self, matches: impl Fn(&SetupId) -> bool) -> Vec<Change> {
-        let mut slots = self.slots.lock();
-        let dropped = slots.iter_mut().filter(|(id, _)| matches(id));
-        dropped.map(|(id, slot)| slot.renew(id)).collect()
-    }
-
-    /// Whether a stream that was set up in `generation` may presign for `key`. A thief of the old
-    /// share may have that stream's secrets too, and they would give away the new one.
-    pub fn trusts(&self, generation: Generation, key: &Key) -> bool {
-        self.first_trusted.lock().get(&key.info.epoch).is_none_or(|first| generation >= *first)
+    /// Ends the setups with a peer, with those being made and the streams on them. Gives the changes
+    /// that remove them from the store.
+    pub fn drop_all_with(&self, peer: &Name) -> Vec<Change> {
+        let drop_slot = |(id, slot): (&SetupId, &mut Slot)| {
+            let change = slot.renew(id);
+            (slot.floor, slot.held) = (slot.now, None);
+            change
+        };
+        self.slots.lock().iter_mut().filter(|(id, _)| id.peer == *peer).map(drop_slot).collect()
     }
 
     pub fn forget_epoch(&self, epoch: Epoch) {
-        self.first_trusted.lock().remove(&epoch);
+        self.slots.lock().values_mut().for_each(|slot| _ = slot.epochs.remove(&epoch));
     }
 }
 
 impl Slot {
     fn renew(&mut self, id: &SetupId) -> Change {
-        *self = Self { generation: Generation(self.generation.0 + 1), held: None };
+        self.now.0 += 1;
         Change::SetPairSetup(id.clone(), None)
     }
 }
 
 impl Session {
-    /// The setup, if there is one, and the generation of whatever is made from now on.
-    pub async fn pair_setup(&self, scheme: Scheme) -> Reply<(Option<Arc<PairSetup>>, Generation)> {
-        let (held, generation) =
-            self.with_slot(scheme, |_, slot| (slot.held.clone(), slot.generation));
+    pub async fn pair_setup(&self, scheme: Scheme) -> Reply<Option<(Generation, Arc<PairSetup>)>> {
+        let (now, held) = self.with_slot(scheme, |_, slot| (slot.now, slot.held.clone()));
         let Some(held) = held else {
-            return Ok((PairSetup::empty(self.role, scheme).map(Arc::new), generation));
+            return Ok(PairSetup::empty(self.role, scheme).map(|empty| (now, Arc::new(empty))));
         };
         let open = || {
             let bytes = self.node.pair_setups.sealing_key.open(&self.binding(scheme), &held.sealed);
             let role = self.role;
             self.node.detach(Priority::Slow, async move {
-                Ok(bytes
-                    .and_then(|bytes| PairSetup::from_bytes(role, scheme, &bytes).ok())
-                    .map(Arc::new))
+                let setup =
+                    bytes.and_then(|bytes| PairSetup::from_bytes(role, scheme, &bytes).ok());
+                Ok(setup.map(Arc::new))
             })
         };
-        Ok((held.opened.get_or_try_init(open).await?.clone(), generation))
+        let opened = held.opened.get_or_try_init(open).await?;
+        Ok(opened.clone().map(|setup| (held.generation, setup)))
     }
 
+    /// Take it before a new setup draws its first secret.
     pub fn setup_generation(&self, scheme: Scheme) -> Generation {
-        self.with_slot(scheme, |_, slot| slot.generation)
+        self.with_slot(scheme, |_, slot| slot.now)
     }
 
-    /// Replaces any other. `generation` is from before the setup's first secret was drawn.
+    /// Replaces any other. One that a refresh has overtaken still serves the keys from before that.
     pub async fn keep_pair_setup(
         &self,
         scheme: Scheme,
@@ -121,31 +120,38 @@ impl Session {
         let sealed = sealing_key.seal(&self.binding(scheme), &setup.to_bytes())?;
         // Queued under the lock, so that the store sees changes in the order that we do.
         let commit = self.with_slot(scheme, |id, slot| {
-            if slot.generation != generation {
-                return Err(Status::aborted("a refresh has overtaken this setup"));
-            }
-            let opened = OnceCell::from(Some(setup));
-            slot.held = Some(Arc::new(Held { sealed: sealed.clone(), opened }));
-            Ok(store.commit(vec![Change::SetPairSetup(id.clone(), Some(sealed))]))
+            let stored = (generation == slot.now).then(|| sealed.clone());
+            slot.held = Some(Arc::new(Held { generation, sealed, opened: Some(setup).into() }));
+            store.commit(vec![Change::SetPairSetup(id.clone(), stored)])
         });
-        Ok(commit?.await?)
+        Ok(commit.await?)
     }
 
-    /// For one that the peer lacks. A newer one stays.
-    pub fn forget_pair_setup(&self, scheme: Scheme, setup: &PairSetup) {
-        self.with_slot(scheme, |_, slot| {
-            slot.held
-                .take_if(|held| matches!(held.opened.get(), Some(Some(own)) if own.id == setup.id))
-        });
+    /// For one that the peer refuses. A newer one stays.
+    pub fn forget_pair_setup(&self, scheme: Scheme, id: [u8; 16]) {
+        let is_it =
+            |held: &mut Arc<Held>| matches!(held.opened.get(), Some(Some(own)) if own.id == id);
+        self.with_slot(scheme, |_, slot| slot.held.take_if(is_it));
     }
 
-    /// For a refresh to `epoch`: nothing set up so far may serve it. Commit the change with it.
-    pub fn renew_setups_for(&self, scheme: Scheme, epoch: Epoch) -> Change {
-        self.with_slot(scheme, |id, slot| {
-            let change = slot.renew(id);
-            self.node.pair_setups.first_trusted.lock().insert(epoch, slot.generation);
-            change
+    /// Whether a setup of this generation, or a stream on it, may presign for `key`.
+    pub fn may_presign(&self, generation: Generation, key: &KeyInfo) -> bool {
+        self.with_slot(key.spec.scheme, |_, slot| {
+            generation >= slot.floor
+                && slot.epochs.get(&key.epoch).is_none_or(|&oldest| generation >= oldest)
         })
+    }
+
+    /// For a new key: nothing from before the last refresh of another may serve it.
+    pub fn bar_older_setups(&self, key: &KeyInfo) {
+        self.with_slot(key.spec.scheme, |_, slot| slot.epochs.insert(key.epoch, slot.now));
+    }
+
+    /// For a key in its next epoch: nothing set up so far may serve it. Commit the change with it.
+    pub fn renew_setups_for(&self, key: &KeyInfo) -> Change {
+        let change = self.with_slot(key.spec.scheme, |id, slot| slot.renew(id));
+        self.bar_older_setups(key);
+        change
     }
 
     fn with_slot<T>(&self, scheme: Scheme, visit: impl FnOnce(&SetupId, &mut Slot) -> T) -> T {

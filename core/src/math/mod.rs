@@ -14,9 +14,11 @@ use crypto_bigint::{Uint, nlimbs};
 pub(crate) use self::crt::Factors;
 pub(crate) use self::modulus::{Modulus, random_below, uniform_below};
 pub(crate) use self::powers::Powers;
+use self::primes::blum_factors;
+#[cfg(not(test))]
+pub(crate) use self::primes::safe_factors;
 #[cfg(test)]
-pub(crate) use self::primes::find_prime;
-pub(crate) use self::primes::{blum_factors, safe_factors};
+pub(crate) use self::{primes::find_prime, tests::safe_factors};
 use crate::{Rng, Secret};
 
 /// The limbs in a prime factor, in a modulus N, and in N².

@@ -21,7 +21,10 @@ pub(crate) fn safe_factors(rng: Rng) -> Factors {
 #[test]
 fn primes_are_of_the_kind_asked_for() {
     assert!(safe_primes().iter().all(|prime| is_prime(Flavor::Safe, prime)));
-    for seed in 0..8 {
+    for prime in primes::safe_factors(&mut seeded(1)).factors {
+        assert!(is_prime(Flavor::Safe, prime.value().as_ref()));
+    }
+    for seed in 0..4 {
         for flavor in [Flavor::Any, Flavor::Safe] {
             let prime: U256 = *find_prime(flavor, &mut seeded(seed));
             assert!(is_prime(flavor, &prime));

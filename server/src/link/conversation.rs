@@ -17,7 +17,7 @@ use crate::session::Session;
 /// Generous, because the peer's refill yields to its signing. The heartbeat finds a dead peer.
 const TURN_TIMEOUT: Duration = Duration::from_secs(60);
 /// A search for safe primes on a small, busy host.
-const SLOW_TURN_TIMEOUT: Duration = Duration::from_secs(900);
+const LONG_TURN_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// What travels in one direction.
 pub trait Frame: Send + 'static {
@@ -63,6 +63,11 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         Self { session, outgoing, incoming: incoming.boxed(), turn_timeout: TURN_TIMEOUT }
     }
 
+    /// For the setups of a slow multiplication.
+    pub fn allow_long_turns(&mut self, allow: bool) {
+        self.turn_timeout = if allow { LONG_TURN_TIMEOUT } else { TURN_TIMEOUT };
+    }
+
     /// Runs a protocol to its result. The caller stores that, and then sends the last message.
     pub async fn run<T: Send + 'static>(
         &mut self,
@@ -80,8 +85,6 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         mut step: Step<T>,
         on_message: impl Fn(),
     ) -> Reply<(T, Option<Packed>)> {
-        self.turn_timeout =
-            if matches!(priority, Priority::Slow) { SLOW_TURN_TIMEOUT } else { TURN_TIMEOUT };
         loop {
             let awaiting = match step.next {
                 Next::Done(result) => return Ok((result, step.send)),

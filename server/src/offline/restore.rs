@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::keys::{Key, Slot};
 use crate::node::Node;
 use crate::seal::SealingKey;
+use crate::store::Change;
 
 pub struct Restored {
     pub key: KeyInfo,
@@ -123,6 +124,8 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
         restored.push(Restored { key: key.info, waiting });
     }
     if !changes.is_empty() {
+        // This database may be from before a refresh, whose new share must not meet an old setup.
+        changes.push(Change::DeletePairSetups);
         node.store.commit(changes).await?;
     }
     Ok(restored)

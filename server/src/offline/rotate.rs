@@ -9,6 +9,7 @@ use crate::files;
 use crate::keys::Keys;
 use crate::node::Node;
 use crate::seal::SealingKey;
+use crate::store::{Change, KeyRow};
 
 /// Seals every share under a new master key, which then replaces the old file.
 ///
@@ -51,9 +52,9 @@ async fn reseal(node: &Node, new_key: &SealingKey) -> Result<()> {
     let mut changes = vec![
         node.store.rewrap_records_key(new_key).map_err(plain)?,
         Event::MasterKeyRotated.into(),
+        Change::DeletePairSetups,
     ];
-    changes.extend(node.pair_setups.drop_where(|_| true));
-    let reseal = |row: crate::store::KeyRow| {
+    let reseal = |row: KeyRow| {
         let confirmed = row.confirmed;
         changes.push(new_keys.seal(&*node.keys.open(row)?, confirmed)?);
         Ok(())

@@ -62,6 +62,7 @@ impl P1 {
         let as_asked = is_as_asked(&key.info, request);
         let mut also = vec![authorised.record_of_creating(&key.info)];
         also.extend(node.requests.bind(&claim, &[])?.filter(|_| as_asked));
+        self.session.bar_older_setups(&key.info);
         let key = node.keys.put(&lock, Key::clone(&key), also).await?;
         tracing::info!(key = %request.key, client = %client.name, "created a key");
         self.supply.top_up(&key);

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use tonic::Code;
+use tonic::{Code, Status};
 use twinsign_core::key::{KeySpec, Scheme};
 use twinsign_core::protocol::{PairSetup, Presigner, Role};
 use twinsign_proto::v1::{self, run_request};
@@ -17,6 +17,9 @@ use crate::pair_setups::Generation;
 use crate::pool::Set;
 use crate::session::Session;
 
+/// P2 asks for a new setup when it lacks ours or no longer trusts it. An honest one soon stops.
+const MAX_REFUSALS_IN_A_ROW: usize = 3;
+
 pub struct Lane<'a> {
     peer: &'a PeerConnection,
     session: &'a Session,
@@ -24,19 +27,28 @@ pub struct Lane<'a> {
     scheme: Scheme,
     conversation: Conversation<v1::RunRequest, v1::RunResponse>,
     presigner: Option<(Generation, Presigner)>,
+    /// The one that this stream last named to P2.
+    pair_setup_id: Option<[u8; 16]>,
 }
 
 impl Lane<'_> {
-    pub async fn work(supply: &Supply, peer: &PeerConnection, scheme: Scheme) -> Reply<Infallible> {
+    /// `refusals` carries over from one stream to the next.
+    pub async fn work(
+        supply: &Supply,
+        peer: &PeerConnection,
+        scheme: Scheme,
+        refusals: &mut usize,
+    ) -> Reply<Infallible> {
         // A slow scheme costs nothing until a key needs it.
         let mut first =
             if scheme.mta.is_slow() { Some(supply.next_job(scheme).await) } else { None };
         let (session, preparation) = (&peer.session, supply.preparation(scheme));
-        let conversation = peer.converse().await?;
-        let mut lane = Lane { peer, session, preparation, scheme, conversation, presigner: None };
+        let (conversation, presigner, pair_setup_id) = (peer.converse().await?, None, None);
+        let mut lane =
+            Lane { peer, session, preparation, scheme, conversation, presigner, pair_setup_id };
         if first.is_none() {
             // Ahead of need, so that a new key's first signature does not wait for it.
-            lane.presigner = Some(lane.set_up().await?);
+            lane.presigner = Some(lane.set_up(|_| true).await?);
         }
         loop {
             let job = match first.take() {
@@ -44,15 +56,23 @@ impl Lane<'_> {
                 None => lane.unless_stream_ends(supply.next_job(scheme)).await?,
             };
             let result = lane.fill(&job).await;
+            let refused = result.as_ref().is_err_and(|cause| cause.code() == Code::Aborted);
+            *refusals = if refused { *refusals + 1 } else { 0 };
+            if let Some(id) = lane.pair_setup_id.filter(|_| refused) {
+                session.forget_pair_setup(scheme, id);
+            }
             match &result {
                 _ if !session.is_current(job.key()).await => job.obsolete(),
-                // Nobody's fault, so the job goes back in line.
-                Err(again) if again.code() == Code::Aborted => drop(job),
-                Err(cause) => {
+                Err(cause) if !refused || *refusals > MAX_REFUSALS_IN_A_ROW => {
                     tracing::warn!(key = %job.key().info.name, "cannot refill: {}", cause.message());
-                    job.failed(cause.clone());
+                    job.failed(if refused {
+                        Status::unavailable(cause.message())
+                    } else {
+                        cause.clone()
+                    });
                 }
-                Ok(()) => drop(job),
+                // A refused job goes back in line.
+                _ => drop(job),
             }
             result?;
         }
@@ -71,43 +91,48 @@ impl Lane<'_> {
     /// Does nothing for a key that has changed, which it may do during a long setup.
     async fn fill(&mut self, job: &Job<'_>) -> Reply<()> {
         let (session, key) = (self.session, job.key());
+        let will_do = |generation| session.may_presign(generation, &key.info);
         while session.is_current(key).await {
             match self.presigner.take() {
-                Some((generation, presigner))
-                    if session.node.pair_setups.trusts(generation, key) =>
-                {
+                Some((generation, presigner)) if will_do(generation) => {
                     self.presigner = Some((generation, self.presign(presigner, job).await?));
                     break;
                 }
-                _ => self.presigner = Some(self.set_up().await?),
+                _ => self.presigner = Some(self.set_up(will_do).await?),
             }
         }
         Ok(())
     }
 
-    async fn set_up(&mut self) -> Reply<(Generation, Presigner)> {
-        let (setup, generation) = self.pair_setup().await?;
+    async fn set_up(
+        &mut self,
+        will_do: impl Fn(Generation) -> bool,
+    ) -> Reply<(Generation, Presigner)> {
+        self.conversation.allow_long_turns(self.scheme.mta.is_slow());
+        let (generation, setup) = self.pair_setup(will_do).await?;
+        self.pair_setup_id = Some(setup.id);
         let begin = v1::StreamSetup { spec: Some(self.spec()), pair_setup_id: setup.id.into() };
         self.conversation.begin(run_request::Frame::StreamSetup(begin)).await?;
         let start = Presigner::set_up(&self.session.pair(), &setup, &mut rng());
-        let run = self.conversation.run("setup", Priority::of(self.scheme), start).await;
-        if run.as_ref().is_err_and(|refusal| refusal.code() == Code::Aborted) {
-            self.session.forget_pair_setup(self.scheme, &setup);
-        }
-        let (presigner, last) = run?;
+        let (presigner, last) =
+            self.conversation.run("setup", Priority::of(self.scheme), start).await?;
         self.conversation.send_message(last).await?;
         self.conversation.finished().await?;
+        self.conversation.allow_long_turns(false);
         Ok((generation, presigner))
     }
 
-    /// The first lane to need it makes it, and the others wait.
-    async fn pair_setup(&mut self) -> Reply<(Arc<PairSetup>, Generation)> {
+    /// The first lane to need a new one makes it, and any other that needs it waits.
+    async fn pair_setup(
+        &mut self,
+        will_do: impl Fn(Generation) -> bool,
+    ) -> Reply<(Generation, Arc<PairSetup>)> {
         let (session, scheme) = (self.session, self.scheme);
         let turn = self.preparation.turn().await;
-        let (held, generation) = session.pair_setup(scheme).await?;
-        if let Some(setup) = held {
-            return Ok((setup, generation));
+        if let Some(held) = session.pair_setup(scheme).await?.filter(|held| will_do(held.0)) {
+            return Ok(held);
         }
+        let generation = session.setup_generation(scheme);
         self.conversation.begin(run_request::Frame::PairSetup(self.spec())).await?;
         let start = PairSetup::make(&session.pair(), Role::P1, scheme, &mut rng());
         let run =
@@ -118,7 +143,7 @@ impl Lane<'_> {
         let setup = Arc::new(setup);
         session.keep_pair_setup(scheme, generation, setup.clone()).await?;
         tracing::info!(mta = %scheme.mta, "the pair's setup is made");
-        Ok((setup, generation))
+        Ok((generation, setup))
     }
 
     async fn presign(&mut self, presigner: Presigner, job: &Job<'_>) -> Reply<Presigner> {

@@ -53,8 +53,9 @@ async fn sweep(supply: &Supply, session: &Session) -> Reply<()> {
 }
 
 async fn keep_lane_open(supply: &Supply, peer: &PeerConnection, scheme: Scheme) {
+    let mut refusals = 0;
     loop {
-        let Err(cause) = Lane::work(supply, peer, scheme).await;
+        let Err(cause) = Lane::work(supply, peer, scheme, &mut refusals).await;
         tracing::debug!("a refill stream ended: {}", cause.message());
         peer.doubt();
         tokio::time::sleep(PAUSE_AFTER_FAILURE).await;

@@ -49,7 +49,7 @@ impl P1 {
         // Signatures under way finish in the old epoch, and later ones wait for the new.
         let _alone = self.use_of(&old.info).write().await;
         self.session.check_not_frozen_for(&old).await?;
-        also.push(self.session.renew_setups_for(old.info.spec.scheme, epoch));
+        also.push(self.session.renew_setups_for(&new.info));
         let new = node.keys.put(&lock, new, also).await?;
         node.erase_epoch(&old);
         self.supply.forget(&old);

@@ -45,6 +45,7 @@ pub async fn create(
     node.back_up(&key)?;
     let mut also = vec![authorised.record_of_creating(&key.info)];
     also.extend(node.requests.bind(&claim, &[])?);
+    session.bar_older_setups(&key.info);
     node.keys.put(&lock, key, also).await?;
     tracing::info!(key = %name, client = %authorised.client().name, "created a key");
     conversation.finish(last, None).await
@@ -78,7 +79,7 @@ pub async fn refresh(
     let mut also =
         vec![authorised.record(|client, request| Event::KeyRefreshed { client, request, epoch })];
     also.extend(node.requests.bind(&claim, &[])?);
-    also.push(session.renew_setups_for(old.info.spec.scheme, epoch));
+    also.push(session.renew_setups_for(&next.info));
     node.keys.put(&lock, Key { next: Some(share), ..Key::clone(&old) }, also).await?;
     conversation.finish(last, Some(node.held_epoch(&next.info))).await
 }

@@ -61,6 +61,10 @@ pub async fn serve_runs(
 impl Runs {
     async fn make_pair_setup(&mut self, spec: v1::KeySpec) -> Reply<()> {
         let (session, scheme) = (&self.session, KeySpec::try_from(spec).map_err(invalid)?.scheme);
+        if PairSetup::empty(Role::P2, scheme).is_some() {
+            return Err(Status::invalid_argument(format!("{} has no pair setup", scheme.mta)));
+        }
+        self.conversation.allow_long_turns(true);
         let generation = session.setup_generation(scheme);
         let start = PairSetup::make(&session.pair(), Role::P2, scheme, &mut rng());
         let (setup, last) = self.conversation.run("setup", Priority::Slow, start).await?;
@@ -70,8 +74,9 @@ impl Runs {
 
     async fn set_up(&mut self, request: v1::StreamSetup) -> Reply<()> {
         let scheme = KeySpec::try_from(request.spec.unwrap_or_default()).map_err(invalid)?.scheme;
-        let (held, generation) = self.session.pair_setup(scheme).await?;
-        let setup = (held.filter(|setup| setup.id[..] == request.pair_setup_id))
+        self.conversation.allow_long_turns(scheme.mta.is_slow());
+        let held = self.session.pair_setup(scheme).await?;
+        let (generation, setup) = (held.filter(|(_, setup)| setup.id[..] == request.pair_setup_id))
             .ok_or_else(|| Status::aborted("it does not hold that pair setup"))?;
         let start = Presigner::set_up(&self.session.pair(), &setup, &mut rng());
         let (presigner, last) = self.conversation.run("setup", Priority::of(scheme), start).await?;
@@ -84,6 +89,7 @@ impl Runs {
         let key = key_in_epoch(session, &request.key.unwrap_or_default()).await?;
         let (pools, pool, scheme) =
             (&session.node.pools, session.pool_of(&key), key.info.spec.scheme);
+        self.conversation.allow_long_turns(false);
         let max_len = Batch::max_len(scheme.mta);
         if !(1..=max_len).contains(&count) {
             return Err(Status::invalid_argument(format!(
@@ -98,8 +104,8 @@ impl Runs {
         }
         let (generation, presigner) =
             self.presigner.take().ok_or_else(|| self.conversation.out_of_turn())?;
-        if !session.node.pair_setups.trusts(generation, &key) {
-            return Err(Status::aborted("this stream was set up before the key's last refresh"));
+        if !session.may_presign(generation, &key.info) {
+            return Err(Status::aborted("this stream was set up before a refresh or a freeze"));
         }
 
         let start = presigner.presign(&key.info, key.share()?, count, &mut rng());

@@ -25,7 +25,7 @@ pub use self::witness::Witness;
 use self::witness::{Entry, Testimony};
 use crate::Reply;
 use crate::seal::SealingKey;
-use crate::store::{BatchHeader, Opened, Stamp};
+use crate::store::{BatchHeader, Change, Opened, Stamp};
 
 /// The epoch implies the key.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Pools {
         };
         if rolled_back {
             tracing::warn!("the database was rolled back or replaced; dropped all presignatures");
-            store.commit(vec![Event::RolledBack.into()]).await?;
+            store.commit(vec![Event::RolledBack.into(), Change::DeletePairSetups]).await?;
         } else {
             witness.note_stamp(stamp.current)?;
         }

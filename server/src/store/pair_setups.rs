@@ -31,3 +31,8 @@ pub(super) async fn set(
     query.execute(connection).await?;
     Ok(())
 }
+
+pub(super) async fn delete_all(connection: &mut SqliteConnection) -> Result<()> {
+    sqlx::query("DELETE FROM pair_setups").execute(connection).await?;
+    Ok(())
+}

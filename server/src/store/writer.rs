@@ -25,6 +25,8 @@ pub enum Change {
     DeleteBatch(BatchId),
     /// Sealed, or `None` to delete it.
     SetPairSetup(SetupId, Option<Vec<u8>>),
+    /// Only before they are loaded, or in a stopped daemon.
+    DeletePairSetups,
     BindRequest(RequestRow),
     /// Forgets up to this many of the oldest requests, if they were bound before the given time.
     ForgetRequests {
@@ -126,6 +128,7 @@ impl Writer {
                 Change::SetPairSetup(id, sealed) => {
                     pair_setups::set(connection, &id, sealed.as_deref()).await?
                 }
+                Change::DeletePairSetups => pair_setups::delete_all(connection).await?,
                 Change::BindRequest(row) => bindings.push(row),
                 Change::ForgetRequests { before, limit } => {
                     requests::forget(connection, before, limit).await?

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::Code;
+use tonic::{Code, Status, Streaming};
 use twinsign_client::{HashFunction, Item, KeyInfo, KeyKind, KeySpec, MtaId, new_request_id};
 use twinsign_proto::v1::peer_service_client::PeerServiceClient;
 use twinsign_proto::v1::{self, run_request, run_response};
@@ -161,31 +162,110 @@ async fn a_refresh_renews_the_setup_of_its_own_multiplication_alone() {
     assert_no_freeze(&pair).await;
 }
 
+/// A refill stream to P2, driven by hand as P1.
+struct Stream {
+    frames: mpsc::UnboundedSender<v1::RunRequest>,
+    incoming: Streaming<v1::RunResponse>,
+}
+
+impl Stream {
+    async fn open(pair: &Pair) -> Self {
+        let (frames, outgoing) = mpsc::unbounded_channel();
+        let mut stub = PeerServiceClient::new(pair.p2.remote(&pair.p1.credentials()).channel());
+        let incoming = stub.run(UnboundedReceiverStream::new(outgoing)).await.unwrap().into_inner();
+        Self { frames, incoming }
+    }
+
+    /// Gives P2's next message, or nothing if it has finished.
+    async fn send(&mut self, frame: run_request::Frame) -> Result<Vec<u8>, Status> {
+        self.frames.send(v1::RunRequest { frame: Some(frame) }).unwrap();
+        Ok(match self.incoming.message().await?.unwrap().frame {
+            Some(run_response::Frame::Message(message)) => message.into(),
+            _ => Vec::new(),
+        })
+    }
+
+    /// P2's own greeting and point will do for ours.
+    async fn with_base_ots(pair: &Pair) -> Self {
+        use run_request::Frame::{Message, StreamSetup};
+        let (mut stream, spec) = (Self::open(pair).await, Some(KeySpec::default().into()));
+        let begin = StreamSetup(v1::StreamSetup { spec, pair_setup_id: vec![0; 16] });
+        let greeting = stream.send(begin).await.unwrap();
+        let point = stream.send(Message(greeting.into())).await.unwrap();
+        assert!(stream.send(Message(point.repeat(256).into())).await.unwrap().is_empty());
+        stream
+    }
+
+    async fn begin_presigning(mut self, key: &KeyInfo) -> Result<Vec<u8>, Status> {
+        let (key_name, epoch) = (key.name.to_string(), key.epoch.0.into());
+        let key = Some(v1::HeldEpoch { key_name, epoch, signature: vec![] });
+        self.send(run_request::Frame::Presign(v1::Presign { key, count: 1 })).await
+    }
+}
+
 /// With a thief's copy of P2's stream secrets, P1 could read the new share from the next signature.
 #[tokio::test]
-async fn p2_refuses_a_stream_from_before_the_refresh() {
+async fn a_stream_from_before_a_refresh_serves_only_the_shares_of_its_time() {
     let pair = Pair::start().await;
-    let key = pair.create("key", KeyKind::Hashes).await;
-    let (frames, outgoing) = mpsc::unbounded_channel();
-    let send = |frame| frames.send(v1::RunRequest { frame: Some(frame) }).unwrap();
-    let mut stub = PeerServiceClient::new(pair.p2.remote(&pair.p1.credentials()).channel());
-    let mut incoming = stub.run(UnboundedReceiverStream::new(outgoing)).await.unwrap().into_inner();
-    let mut next_message = async || match incoming.message().await.unwrap().unwrap().frame {
-        Some(run_response::Frame::Message(message)) => message,
-        _ => Default::default(),
-    };
+    let untouched = pair.create("untouched", KeyKind::Hashes).await;
+    let old = pair.create("refreshed", KeyKind::Hashes).await;
+    let streams = join_all([(); 3].map(|()| Stream::with_base_ots(&pair))).await;
+    let refreshed = pair.client().refresh_key(&old, new_request_id()).await.unwrap().info;
+    let newer = pair.create("newer", KeyKind::Hashes).await;
 
-    // P2's own greeting and point will do for ours.
-    let spec = Some(KeySpec::default().into());
-    send(run_request::Frame::StreamSetup(v1::StreamSetup { spec, pair_setup_id: vec![0; 16] }));
-    send(run_request::Frame::Message(next_message().await));
-    send(run_request::Frame::Message(next_message().await.repeat(256).into()));
-    assert!(next_message().await.is_empty());
+    for (stream, key) in streams.into_iter().zip([&untouched, &refreshed, &newer]) {
+        let outcome = stream.begin_presigning(key).await;
+        if *key == untouched {
+            assert!(!outcome.unwrap().is_empty());
+        } else {
+            assert_refused(outcome, Code::Aborted, "before a refresh");
+        }
+    }
+}
 
-    let epoch = pair.client().refresh_key(&key, new_request_id()).await.unwrap().info.epoch;
-    let held = v1::HeldEpoch { key_name: "key".into(), epoch: epoch.0.into(), signature: vec![] };
-    send(run_request::Frame::Presign(v1::Presign { key: Some(held), count: 1 }));
-    assert_refused(incoming.message().await, Code::Aborted, "before the key's last refresh");
+#[tokio::test]
+async fn p2_makes_no_pair_setup_for_ot() {
+    let pair = Pair::start().await;
+    let begin = run_request::Frame::PairSetup(KeySpec::default().into());
+    let outcome = Stream::open(&pair).await.send(begin).await;
+    assert_refused(outcome, Code::InvalidArgument, "ot has no pair setup");
+}
+
+/// The older database may hold a setup that a refresh has since ended.
+#[tokio::test]
+async fn a_rollback_or_a_restore_deletes_the_stored_setups() {
+    let (mut pair, _tap) = start().await;
+    let key = create(&pair, "key", MtaId::Cl, KeyKind::Hashes).await;
+    pair.sign(&key, 1).await;
+    pair.p2.stop().await;
+    let older = pair.p2.copy_data();
+    pair.p2.start().await;
+    let later = create(&pair, "later", MtaId::Ot, KeyKind::Hashes).await;
+    pair.sign(&later, 1).await;
+    pair.p1.stop().await;
+    pair.p2.stop().await;
+
+    pair.p2.restore_data(&older);
+    assert_eq!(stored(&pair.p2).await.len(), 1);
+    pair.p2.start().await;
+    assert!(stored(&pair.p2).await.is_empty());
+
+    pair.p2.stop().await;
+    pair.p2.restore_data(&older);
+    pair.p2.lose_witness();
+    succeeded(pair.p2.restore(&pair.p2.backup_identity(), &pair.p2.backup_dir(), &[]).await);
+    assert!(stored(&pair.p2).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_peer_that_refuses_every_setup_gives_an_error() {
+    let (pair, tap) = start().await;
+    tap.lose_with(Code::Aborted);
+    tap.set(|passing| !matches!(passing, Passing::FromP2(Run::PairSetup, _)));
+    let key = create(&pair, "key", MtaId::Cl, KeyKind::Hashes).await;
+    assert_refused(Err::<(), _>(pair.refusal(&key).await), Code::Unavailable, "lost by the tap");
+    tap.clear();
+    pair.sign(&key, 1).await;
 }
 
 #[tokio::test]

@@ -88,3 +88,12 @@ pub(crate) fn assert_every_field_is_checked<M: Wire, T>(
         assert!(caught.is_some_and(|check| wanted.contains(&check)), "{forgery:?} gave {caught:?}");
     }
 }
+
+/// For challenges whose inputs differ in one place each.
+#[track_caller]
+pub(crate) fn assert_all_differ<T: Ord>(values: impl IntoIterator<Item = T>) {
+    let mut seen = BTreeSet::new();
+    for (index, value) in values.into_iter().enumerate() {
+        assert!(seen.insert(value), "value {index} repeats an earlier one");
+    }
+}

@@ -13,7 +13,9 @@ use std::sync::OnceLock;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-pub(crate) use self::fields::{Cheat, Forgery, Layout, assert_every_field_is_checked};
+pub(crate) use self::fields::{
+    Cheat, Forgery, Layout, assert_all_differ, assert_every_field_is_checked,
+};
 use super::*;
 use crate::api::{HashFunction, Identity, Item, Target};
 use crate::key::{KeyKind, KeySpec, MtaId, Scheme, Signature};

@@ -54,6 +54,10 @@ pub(super) type Encoded = [u8; FORM_BYTES];
 /// (g^r, pk^r · f^m).
 pub(super) type Ciphertext = [Form; 2];
 
+/// The peer's plaintext, under forms that the peer does not know. Otherwise it could choose forms
+/// on which the time of a power shows more of our exponent.
+pub(crate) struct Blinded(pub(super) Ciphertext);
+
 pub(crate) struct EncodedCiphertext {
     pub(super) c1: Encoded,
     pub(super) c2: Encoded,
@@ -95,17 +99,15 @@ impl Group {
     pub(super) fn decrypt<C: Curve>(
         &self,
         key: &Exponent,
-        [c1, c2]: &Ciphertext,
+        Blinded([c1, c2]): &Blinded,
     ) -> Option<Scalar<C>> {
         let m = Secret::new(self.forms.log_f(&self.divide_by_power(c2, c1, &**key))?);
         Some(reduce::<C>(&m))
     }
 
-    /// The same plaintext under forms that the sender does not know. Without this, it could choose
-    /// forms on which the time of a power shows more of our exponent.
-    pub(super) fn blind(&self, key: &FixedBase, ciphertext: &Ciphertext, rng: Rng) -> Ciphertext {
+    pub(super) fn blind(&self, key: &FixedBase, ciphertext: &Ciphertext, rng: Rng) -> Blinded {
         let r = random::<32>(rng);
-        self.add(ciphertext, &[self.generator_to(&*r), key.pow(&self.forms, &*r)])
+        Blinded(self.add(ciphertext, &[self.generator_to(&*r), key.pow(&self.forms, &*r)]))
     }
 
     pub(super) fn add(&self, a: &Ciphertext, b: &Ciphertext) -> Ciphertext {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use elliptic_curve::PrimeField;
 
-use self::group::{Ciphertext, EncodedCiphertext, Exponent, Group, random};
+use self::group::{Blinded, EncodedCiphertext, Exponent, Group, random};
 use self::proofs::{ProvenInput, ProvenKey, PublicKey};
 use super::{Mta, Scalars, context_of, random_scalars};
 use crate::curve::{Curve, Scalar};
@@ -38,7 +38,7 @@ impl<C: Curve> Mta<C> for Cl {
     type Request = Vec<ProvenInput<C>>;
     type Response = Vec<EncodedCiphertext>;
     type Pending = ();
-    type Accepted = Vec<Ciphertext>;
+    type Accepted = Vec<Blinded>;
 
     fn prepare_sender(run: Transcript, rng: Rng) -> Step<Group> {
         prepare::<C>(run, Role::P1, rng)
@@ -87,10 +87,11 @@ impl<C: Curve> Mta<C> for Cl {
         (group, key): &Self::Sender,
         transcript: &mut Transcript,
         request: Self::Request,
-        _: Rng,
-    ) -> Result<Vec<Ciphertext>, Check> {
+        rng: Rng,
+    ) -> Result<Vec<Blinded>, Check> {
         let accepted = (request.iter().enumerate())
             .map(|(index, input)| input.verify(&context_of(transcript, index), group, key))
+            .map(|c_b| Ok(group.blind(&key.table, &c_b?, rng)))
             .collect();
         *transcript = transcript.with("request", &request);
         accepted
@@ -100,7 +101,7 @@ impl<C: Curve> Mta<C> for Cl {
     fn respond(
         (group, key): &Self::Sender,
         _: Transcript,
-        accepted: Vec<Ciphertext>,
+        accepted: Vec<Blinded>,
         inputs: &[Scalar<C>],
         rng: Rng,
     ) -> (Scalars<C>, Self::Response) {
@@ -108,7 +109,7 @@ impl<C: Curve> Mta<C> for Cl {
         let response = accepted.iter().zip(inputs).zip(t_a.iter()).map(|((c_b, a), t_a)| {
             let (a, r): (Secret<[u8; 32]>, Exponent) =
                 (Secret::new(a.to_repr().into()), random(rng));
-            let product = group.blind(&key.table, c_b, rng).map(|part| group.forms.pow(&part, &*a));
+            let product = c_b.0.each_ref().map(|part| group.forms.pow(part, &*a));
             group.encode(&group.add(&product, &group.encrypt::<C>(&key.table, &-*t_a, &*r)))
         });
         let response = response.collect();

@@ -16,7 +16,7 @@ use crate::{Rng, Secret};
 
 /// P2's public key, with the table for encrypting to it.
 pub(crate) struct PublicKey {
-    encoded: Encoded,
+    pub(super) encoded: Encoded,
     pub(super) table: FixedBase,
 }
 
@@ -24,7 +24,7 @@ pub(crate) struct PublicKey {
 pub(super) struct ProvenKey {
     pub public_key: Encoded,
     e: Challenge,
-    z: Masked,
+    pub z: Masked,
 }
 impl_wire!(ProvenKey { public_key, e, z });
 
@@ -39,6 +39,8 @@ impl ProvenKey {
 
     pub fn verify(self, run: &Transcript, group: &Group) -> Result<PublicKey, Check> {
         let form = group.decode_form("public_key", &self.public_key)?;
+        // Under this key, blinding would leave a ciphertext's second form as P2 chose it.
+        Check::Degenerate.unless(form != group.forms.identity())?;
         let t = group.divide_by_power(&group.generator_to(&self.z), &form, &self.e);
         Check::Proof.unless(key_challenge(run, group, &self.public_key, &t) == self.e)?;
         Ok(PublicKey { encoded: self.public_key, table: group.table_of(&form) })
@@ -48,9 +50,9 @@ impl ProvenKey {
 /// c_B = Enc(b; r), for a b and r that P2 knows. Appendix D.1, with a mask of its own for each.
 pub(crate) struct ProvenInput<C: Curve> {
     pub(super) c_b: EncodedCiphertext,
-    e: Challenge,
-    z1: Masked,
-    z2: Scalar<C>,
+    pub(super) e: Challenge,
+    pub(super) z1: Masked,
+    pub(super) z2: Scalar<C>,
 }
 impl_wire!(ProvenInput<C> { c_b, e, z1, z2 });
 
@@ -90,11 +92,11 @@ fn about_key(context: &Transcript, group: &Group, key: &Encoded) -> Transcript {
     context.by(Role::P2).with("class group", group).with("public key", key)
 }
 
-fn key_challenge(run: &Transcript, group: &Group, key: &Encoded, t: &Form) -> Challenge {
+pub(super) fn key_challenge(run: &Transcript, group: &Group, key: &Encoded, t: &Form) -> Challenge {
     about_key(run, group, key).with("commitment", &group.forms.encode(t)).bytes("key challenge")
 }
 
-fn input_challenge(
+pub(super) fn input_challenge(
     context: &Transcript,
     group: &Group,
     key: &PublicKey,

@@ -4,11 +4,13 @@ use std::sync::LazyLock;
 
 use elliptic_curve::Field;
 
+use super::group::Ciphertext;
+use super::proofs::{input_challenge, key_challenge};
 use super::*;
 use crate::curve::Secp256k1;
 use crate::math::class_group::Form;
 use crate::protocol::tests::{
-    Cheat, Forgery, assert_every_field_is_checked, honestly, run, seeded,
+    Cheat, Forgery, assert_all_differ, assert_every_field_is_checked, honestly, run, seeded,
 };
 
 type C = Secp256k1;
@@ -33,12 +35,13 @@ fn request(run: usize, count: usize) -> Request {
     <Cl as Mta<C>>::request(&ENDS.1, &mut context(run), count, &mut seeded(run as u64)).2
 }
 
-fn accept(request: Request) -> Result<Vec<Ciphertext>, Check> {
+fn accept(request: Request) -> Result<Vec<Blinded>, Check> {
     Cl::accept(&ENDS.0, &mut context(1), request, &mut seeded(0))
 }
 
 fn respond(c_b: Ciphertext, seed: u64) -> Vec<EncodedCiphertext> {
-    <Cl as Mta<C>>::respond(&ENDS.0, context(1), vec![c_b], &[Field::ONE], &mut seeded(seed)).1
+    let accepted = vec![Blinded(c_b)];
+    <Cl as Mta<C>>::respond(&ENDS.0, context(1), accepted, &[Field::ONE], &mut seeded(seed)).1
 }
 
 fn guarded_by(check: Check, forgery: &Forgery) -> Vec<Check> {
@@ -117,4 +120,59 @@ fn a_product_is_randomised_afresh() {
     let trivial = || -> [Form; 2] { [group().forms.identity(), group().forms.identity()] };
     let [first, second] = [1, 2].map(|seed| respond(trivial(), seed).remove(0).c1);
     assert!(first != second && first != group().forms.encode(&trivial()[0]));
+}
+
+#[test]
+fn p2_cannot_choose_the_forms_that_meet_a_secret_exponent() {
+    let sent = group().decode(&request(1, 1)[0].c_b).unwrap();
+    let Blinded(accepted) = accept(request(1, 1)).unwrap().remove(0);
+    assert!(accepted[0] != sent[0] && accepted[1] != sent[1]);
+
+    let zero = Secret::new([0; _]);
+    let identity = ProvenKey::new(&context(1), group(), &zero, &mut seeded(1)).1;
+    assert_eq!(identity.verify(&context(1), group()).err(), Some(Check::Degenerate));
+}
+
+#[test]
+fn each_response_is_masked_to_its_full_width() {
+    let rng = &mut seeded(4);
+    let key = ProvenKey::new(&context(1), group(), &random(rng), rng).1;
+    let input = request(1, 1).remove(0);
+    // An exponent times a challenge leaves the top ten bytes empty.
+    assert!(key.z[..4] != [0; 4] && input.z1[..4] != [0; 4]);
+
+    let b = <Cl as Mta<C>>::request(&ENDS.1, &mut context(1), 1, &mut seeded(1)).0[0];
+    assert_ne!(input.z2, Scalar::<C>::from_u128(u128::from_be_bytes(input.e)) * b);
+}
+
+#[test]
+fn each_challenge_covers_every_input() {
+    let (own, other, key) = (group(), &Group::derive::<C>(&context(7)), &ENDS.0.1);
+    let [x, y] = [2, 3].map(|exponent| own.generator_to(&[exponent]));
+    let [ex, ey] = [&x, &y].map(|form| own.forms.encode(form));
+    assert_all_differ([
+        key_challenge(&context(1), own, &ex, &x),
+        key_challenge(&context(2), own, &ex, &x),
+        key_challenge(&context(1), own, &ey, &x),
+        key_challenge(&context(1), own, &ex, &y),
+    ]);
+    let [own_identity, other_identity] = [own, other].map(|group| group.forms.identity());
+    assert_ne!(
+        key_challenge(&context(1), own, &ex, &own_identity),
+        key_challenge(&context(1), other, &ex, &other_identity)
+    );
+
+    let other_key = PublicKey { encoded: ex, table: own.table_of(&x) };
+    let input = |run, key, [c1, c2]: [_; 2], t: [&Form; 2]| {
+        input_challenge(&context(run), own, key, &EncodedCiphertext { c1, c2 }, &t.map(Form::clone))
+    };
+    assert_all_differ([
+        input(1, key, [ex, ex], [&x, &x]),
+        input(2, key, [ex, ex], [&x, &x]),
+        input(1, &other_key, [ex, ex], [&x, &x]),
+        input(1, key, [ey, ex], [&x, &x]),
+        input(1, key, [ex, ey], [&x, &x]),
+        input(1, key, [ex, ex], [&y, &x]),
+        input(1, key, [ex, ex], [&x, &y]),
+    ]);
 }

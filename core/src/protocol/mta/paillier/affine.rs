@@ -76,7 +76,7 @@ pub(super) fn verify(
     Check::Affine.unless(secret.encrypt(&sum.plaintext, &sum.randomness) == sum.ciphertext)
 }
 
-fn product_challenge(
+pub(super) fn product_challenge(
     context: &Transcript,
     key: &PublicKey,
     parameters: &Parameters,

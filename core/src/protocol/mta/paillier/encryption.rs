@@ -101,7 +101,7 @@ pub(super) fn accept(
     Ok(request.iter().map(|input| Accepted(input.c_b)).collect())
 }
 
-fn input_challenge(
+pub(super) fn input_challenge(
     context: &Transcript,
     key: &PublicKey,
     parameters: &Parameters,

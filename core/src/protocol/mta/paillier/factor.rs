@@ -68,7 +68,7 @@ impl FactorProof {
     }
 }
 
-fn factor_challenge(
+pub(super) fn factor_challenge(
     context: &Transcript,
     parameters: &Parameters,
     n: &U3072,

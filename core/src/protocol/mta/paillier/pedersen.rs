@@ -127,7 +127,7 @@ impl Wire for Committer {
     }
 }
 
-fn challenge_bits(
+pub(super) fn challenge_bits(
     context: &Transcript,
     parameters: &Parameters,
     commitments: &Exactly<U3072, ROUNDS>,

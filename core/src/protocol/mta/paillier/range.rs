@@ -14,7 +14,7 @@ pub(super) struct Commitments {
     /// s^x · t^μ.
     pub to_value: U3072,
     /// s^α · t^γ.
-    to_mask: U3072,
+    pub to_mask: U3072,
 }
 impl_wire!(Commitments { to_value, to_mask });
 
@@ -30,7 +30,7 @@ pub(super) struct Committed<const M: usize> {
 pub(super) struct Range<const M: usize> {
     pub commitments: Commitments,
     pub z: Uint<M>,
-    z_blinding: Uint<MASKED_BLINDING>,
+    pub z_blinding: Uint<MASKED_BLINDING>,
 }
 
 impl<const M: usize> Committed<M> {

@@ -1,5 +1,6 @@
 //! Cheats on each proof: on every field, and with what only a dishonest prover holds.
 
+mod challenges;
 mod keys;
 mod products;
 
