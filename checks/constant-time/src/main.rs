@@ -1,7 +1,8 @@
-//! Runs every protocol for both parties, with all randomness marked secret. `run` starts it under
-//! Valgrind, and `allowed.txt` lists the only branches that may depend on such a value.
+//! Runs the protocols for both parties, with all randomness marked secret. `run` starts it under
+//! Valgrind, and `allowed-*.txt` list the only branches that may depend on such a value.
 
 mod memcheck;
+mod paillier;
 
 use std::hint::black_box;
 
@@ -9,9 +10,9 @@ use memcheck::{SecretRng, declassify};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use twinsign_core::api::{HashFunction, Item};
-use twinsign_core::key::{KeyKind, KeySpec};
+use twinsign_core::key::{KeyKind, KeySpec, Scheme};
 use twinsign_core::protocol::{
-    KeyShare, NewKey, Packed, PairSetup, Presigner, answer, ask, generate_key, refresh_key,
+    KeyShare, NewKey, Packed, PairSetup, Presigner, Role, answer, ask, generate_key, refresh_key,
 };
 use twinsign_fuzz::parties::{pair, run};
 
@@ -36,18 +37,25 @@ fn main() {
     // A run's first draw is its greeting, which is public.
     let (public, secret) =
         (&mut StdRng::seed_from_u64(1), &mut SecretRng(StdRng::seed_from_u64(2)));
-    if std::env::args().any(|argument| argument == "--leak") {
-        let table = black_box([1u8; 256]);
-        return println!("{}", table[usize::from(secret.random::<u8>())]);
-    }
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let (scheme, setups, kinds) = match &arguments[..] {
+        [flag] if flag == "--leak" => {
+            let table = black_box([1u8; 256]);
+            return println!("{}", table[usize::from(secret.random::<u8>())]);
+        }
+        [flag, file] if flag == "--write-setups" => return paillier::write_setups(file.as_ref()),
+        [file] => (paillier::SCHEME, paillier::read_setups(file.as_ref()), &KeyKind::ALL[..1]),
+        _ => {
+            let empty = |role| PairSetup::empty(role, Scheme::default()).unwrap();
+            (Scheme::default(), [Role::P1, Role::P2].map(empty), KeyKind::ALL)
+        }
+    };
 
     let (pair, name) = (pair(), "key".parse().unwrap());
-    let set_up = |role| {
-        Presigner::set_up(&pair, &PairSetup::empty(role, Default::default()).unwrap(), public)
-    };
+    let set_up = |role| Presigner::set_up(&pair, &setups[role as usize], public);
     let mut ends = run(set_up, publish, secret).unwrap().map(Some);
-    for kind in [KeyKind::Hashes, KeyKind::Messages] {
-        let spec = KeySpec { kind, ..KeySpec::default() };
+    for &kind in kinds {
+        let spec = KeySpec { kind, scheme };
         let keygen = |role| generate_key(&pair, role, &name, spec, public);
         let keys = run(keygen, publish, secret).unwrap().map(publish_all_but_the_share);
         let refresh = |role| {

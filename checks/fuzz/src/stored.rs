@@ -1,4 +1,4 @@
-//! What the daemon reads back: the witness, the WAL's header, shares and presignatures.
+//! What the daemon reads back: the witness, the WAL's header, shares, setups and presignatures.
 
 #[path = "../../../server/src/store/stamp.rs"]
 mod stamp;
@@ -11,8 +11,8 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use twinsign_core::Secret;
 use twinsign_core::api::Item;
-use twinsign_core::key::{KeyKind, KeySpec};
-use twinsign_core::protocol::{Abort, KeyShare, Presignature, answer, ask};
+use twinsign_core::key::{KeyKind, KeySpec, Scheme};
+use twinsign_core::protocol::{Abort, KeyShare, PairSetup, Presignature, Role, answer, ask};
 
 use crate::protocol;
 
@@ -32,6 +32,12 @@ pub fn check(data: &[u8]) {
     stamp::wal_fits(database, Cursor::new(wal)).unwrap();
     if let Ok(share) = KeyShare::from_bytes(data) {
         assert_eq!(*share.to_bytes(), data);
+    }
+    for (role, scheme) in Scheme::all().flat_map(|scheme| [(Role::P1, scheme), (Role::P2, scheme)])
+    {
+        if let Ok(setup) = PairSetup::from_bytes(role, scheme, data) {
+            assert_eq!(*setup.to_bytes(), data);
+        }
     }
 
     // Our own damage is never blamed on the peer.
@@ -56,5 +62,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
     // A database header, a WAL header for pages of 512 bytes, and one frame of page 1.
     let mut files = vec![0; 100 + 32 + 24 + 512];
     (files[100 + 10], files[100 + 32 + 3]) = (2, 1);
-    [witness, files, vec![2; 98]].into_iter().chain(protocol::stored_presignatures()).collect()
+    // The id of a CL setup, and its seed, p and q.
+    let setup = vec![0xff; 16 + 32 + 197 + 32];
+    [witness, files, setup, vec![2; 98]]
+        .into_iter()
+        .chain(protocol::stored_presignatures())
+        .collect()
 }

@@ -58,7 +58,7 @@ pub(super) fn integer<C: Curve>(scalar: &Scalar<C>) -> Secret<Input> {
 }
 
 fn scalar<C: Curve, const L: usize>(integer: &Uint<L>) -> Scalar<C> {
-    const { assert!(Uint::<L>::BYTES % 32 == 0) };
+    const { assert!(Uint::<L>::BYTES.is_multiple_of(32)) };
     let radix = reduce::<C>(&[0xff; 32]) + Scalar::<C>::ONE;
     let bytes = Secret::new(integer.to_be_bytes().to_vec());
     bytes
