@@ -11,7 +11,7 @@ use k256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use k256::ecdsa::{Signature, SigningKey};
 use serde_json::Value;
 use tempfile::TempDir;
-use twinsign_client::{Client, KeySpec, new_request_id};
+use twinsign_client::{Client, Item, KeySpec, MtaId, Scheme, new_request_id};
 
 const TWINSIGND: &str = env!("CARGO_BIN_EXE_twinsignd");
 /// Linux reports CPU time in hundredths of a second.
@@ -110,7 +110,37 @@ async fn measure_changes() -> Result<()> {
     Ok(())
 }
 
-fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
+/// How long a key's first signature takes on a new pair, and after a refresh. The search for
+/// primes varies, so it takes five of each.
+#[tokio::main]
+async fn measure_first_signatures(mta: MtaId) -> Result<()> {
+    let (name, scheme) = ("key".parse()?, Scheme { mta, ..Scheme::default() });
+    let (mut created, mut refreshed) = (Vec::new(), Vec::new());
+    for _ in 0..5 {
+        let pair = start_pair()?;
+        let client = Client::from_config_file(&pair.config)?.with_retry_period(Duration::MAX);
+        let first_signature = async || {
+            let start = Instant::now();
+            client.sign(&name, Item::hash(rand::random()), new_request_id()).await?;
+            anyhow::Ok(start.elapsed())
+        };
+        let spec = KeySpec { scheme, ..KeySpec::default() };
+        let key = client.create_key(&name, spec, new_request_id()).await?;
+        created.push(first_signature().await?);
+        client.refresh_key(&key.info, new_request_id()).await?;
+        refreshed.push(first_signature().await?);
+    }
+    for (after, mut times) in [("keygen", created), ("a refresh", refreshed)] {
+        times.sort();
+        let (median, slowest) = (times[2], times[4]);
+        println!(
+            "{mta}: first signature after {after}: median {median:.1?}, slowest {slowest:.1?}"
+        );
+    }
+    Ok(())
+}
+
+fn measure(cli: &Path, mta: MtaId, signs: &str, batch: &str, v: f64) -> Result<()> {
     let Pair { p1, p2, config, .. } = &start_pair()?;
     let client_before = cpu_micros(std::process::id(), true)?;
     let mut bench = Command::new(cli);
@@ -124,6 +154,8 @@ fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
         signs,
         "--batch",
         batch,
+        "--mta",
+        mta.as_str(),
     ]))?;
     let report: Value = serde_json::from_slice(&report)?;
     let figure = |name: &str| report[name].as_f64().with_context(|| format!("no {name}"));
@@ -134,7 +166,8 @@ fn measure(cli: &Path, signs: &str, batch: &str, v: f64) -> Result<()> {
     let signatures = figure("signatures")?;
     let [client, p1, p2] = totals.map(|micros| micros / signatures);
     println!(
-        "{signs:<10}{batch:>6}{:>10}{:>9.2}{:>9.2}{client:>11.0}{p1:>8.0}{p2:>8.0}{:>9.1}",
+        "{:<13}{signs:<10}{batch:>6}{:>10}{:>9.2}{:>9.2}{client:>11.0}{p1:>8.0}{p2:>8.0}{:>9.1}",
+        mta.as_str(),
         figure("signatures_per_second")?,
         figure("p50_ms")?,
         figure("p99_ms")?,
@@ -155,14 +188,24 @@ fn build_cli() -> Result<PathBuf> {
     Ok(Path::new(TWINSIGND).with_file_name("twinsign"))
 }
 
+/// Takes the multiplications to measure, and by default the first.
 fn main() -> Result<()> {
+    let named = env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let mut mtas: Vec<MtaId> = named.map(|name| name.parse()).collect::<Result<_, _>>()?;
+    if mtas.is_empty() {
+        mtas.push(MtaId::Ot);
+    }
     let (cli, v) = (build_cli()?, one_verification_micros()?);
     println!("V = {v:.1} µs. Latency is that of single calls, one at a time.\n");
-    println!("signs      batch  a second   p50 ms   p99 ms  client µs   P1 µs   P2 µs   all, V");
-    for (signs, batch) in
-        [("hashes", "1"), ("hashes", "256"), ("messages", "1"), ("messages", "256")]
-    {
-        measure(&cli, signs, batch, v)?;
+    println!(
+        "mta          signs      batch  a second   p50 ms   p99 ms  client µs   P1 µs   P2 µs   all, V"
+    );
+    for mta in mtas {
+        let loads = [("hashes", "1"), ("hashes", "256"), ("messages", "1"), ("messages", "256")];
+        for (signs, batch) in &loads[..if mta.is_slow() { 1 } else { loads.len() }] {
+            measure(&cli, mta, signs, batch, v)?;
+        }
+        measure_first_signatures(mta)?;
     }
     measure_changes()
 }
