@@ -7,20 +7,29 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use twinsign_core::api::{Identity, IdentityKey, Name};
+use twinsign_core::printable;
 use zeroize::Zeroizing;
 
 use crate::Error;
 use crate::encryption::Recipient;
+use crate::enrol::UNPAIRED;
 use crate::transport::{Address, Authority, Credentials, Remote};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub source: PathBuf,
     pub deployment: Name,
+    pub name: Name,
     /// The client's Ed25519 private key.
     pub identity: PathBuf,
+    /// The issuer of its own certificate.
+    pub ca: PathBuf,
     pub tls: Tls,
     /// The first is the entry daemon, which gets the requests.
+    #[serde(default)]
     pub parties: Vec<Party>,
     pub gateway: Option<Gateway>,
 }
@@ -30,6 +39,8 @@ pub struct Config {
 pub struct Tls {
     pub certificate: PathBuf,
     pub key: PathBuf,
+    /// The DNS name in the certificate, if that is not its owner's name.
+    pub name: Option<Name>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -39,6 +50,7 @@ pub struct Party {
     pub address: Address,
     pub identity_key: IdentityKey,
     pub ca: PathBuf,
+    pub tls_name: Option<Name>,
     /// Its share of an imported key is encrypted to this.
     pub encryption_key: Option<Recipient>,
 }
@@ -47,49 +59,76 @@ pub struct Party {
 #[serde(deny_unknown_fields)]
 pub struct Gateway {
     pub listen: SocketAddr,
-    /// Whoever holds a certificate from this CA signs with this client's rights.
     pub callers_ca: PathBuf,
+    /// Whoever holds a certificate for one of these DNS names signs with this client's rights.
+    pub callers: Vec<Name>,
 }
 
 impl Config {
-    /// Relative paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let mut config: Self = read_toml(path)?;
-        let parties = &config.parties;
-        let repeats = |(index, party): (usize, &Party)| {
-            let same = |other: &Party| {
-                other.name == party.name || other.identity_key == party.identity_key
-            };
-            parties[..index].iter().any(same)
-        };
-        if parties.len() < 2 || parties.iter().enumerate().any(repeats) {
-            let cause = "list both parties, each with its own name and identity key";
-            return Err(Error::in_file(path, cause));
-        }
-        let own = [&mut config.identity, &mut config.tls.certificate, &mut config.tls.key];
-        let authorities = config.parties.iter_mut().map(|party| &mut party.ca);
-        let gateway = config.gateway.iter_mut().map(|gateway| &mut gateway.callers_ca);
+        let config = Self::load_unpaired(path)?;
+        config.check().map(|()| config)
+    }
+
+    pub fn load_unpaired(path: &Path) -> Result<Self, Error> {
+        Self::parse(path, &read_text(path)?)
+    }
+
+    /// Relative paths in the text are relative to the folder of `path`.
+    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+        let mut config: Self = parse_toml(text).map_err(|cause| Error::in_file(path, cause))?;
+        config.source = path.into();
+        let Self { identity, ca, tls, parties, gateway, .. } = &mut config;
+        let own = [identity, ca, &mut tls.certificate, &mut tls.key];
+        let authorities = parties.iter_mut().map(|party| &mut party.ca);
+        let gateway = gateway.iter_mut().map(|gateway| &mut gateway.callers_ca);
         anchor(path, own.into_iter().chain(authorities).chain(gateway));
         Ok(config)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let cause = match &self.parties[..] {
+            _ if self.deployment.as_str() == UNPAIRED => {
+                "this client has no parties yet; give `twinsign pair` their cards"
+            }
+            [a, b] if a.name != b.name && a.identity_key != b.identity_key => return Ok(()),
+            _ => "list both parties, each with its own name and identity key",
+        };
+        Err(Error::in_file(&self.source, cause))
+    }
+
+    pub fn tls_name(&self) -> &Name {
+        self.tls.name.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Our own, once our certificate has passed it.
+    pub fn authority(&self) -> Result<Authority, Error> {
+        let authority = Authority::load(&self.ca, self.tls_name())?;
+        let checked = authority.check_caller(Credentials::load(&self.tls)?.chain());
+        checked.map(|()| authority).map_err(|cause| Error::in_file(&self.tls.certificate, cause))
     }
 
     pub fn pinned_identities(&self) -> Vec<(Name, IdentityKey)> {
         self.parties.iter().map(|party| (party.name.clone(), party.identity_key)).collect()
     }
 
+    /// Each new connection reads the certificates again.
     pub fn remote(&self, party: &Party) -> Result<Remote, Error> {
-        let (authority, credentials) = (Authority::load(&party.ca)?, Credentials::load(&self.tls)?);
-        Remote::new(&party.name, &party.address, &authority, &credentials)
+        let (ca, tls) = (party.ca.clone(), self.tls.clone());
+        let name = party.tls_name.as_ref().unwrap_or(&party.name).clone();
+        let read = move || Ok::<_, Error>((Authority::load(&ca, &name)?, Credentials::load(&tls)?));
+        let (authority, credentials) = read()?;
+        let remote = Remote::new(&party.name, &party.address, authority, credentials);
+        Ok(remote.following(move || read().ok()))
     }
 }
 
-pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let text = read_text(path)?;
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     // The parser's own message quotes the line, which would leak a key file given by mistake.
-    toml::from_str(&text).map_err(|error| {
+    toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = 1 + before.matches('\n').count();
-        Error::in_file(path, format_args!("line {line}: {}", error.message()))
+        Error::Config(format!("line {line}: {}", printable(error.message())))
     })
 }
 

@@ -74,6 +74,8 @@ impl fmt::Debug for Recipient {
     }
 }
 
+const NO_IDENTITY: &str = "is not an unencrypted age identity file";
+
 /// age private keys.
 pub struct Identities(Vec<Box<dyn age::Identity + Send + Sync>>);
 
@@ -93,13 +95,21 @@ impl Identities {
             let keys = parsed
                 .and_then(|parsed| parsed.into_identities().ok())
                 .filter(|keys| !keys.is_empty());
-            identities.extend(
-                keys.ok_or_else(|| {
-                    Error::in_file(file, "is not an unencrypted age identity file")
-                })?,
-            );
+            identities.extend(keys.ok_or_else(|| Error::in_file(file, NO_IDENTITY))?);
         }
         Ok(Self(identities))
+    }
+
+    /// The public half of the first key in a file.
+    pub fn recipient_of(file: &Path) -> Result<Recipient, Error> {
+        let (text, mut recipients) = (read_text(file)?, Vec::new());
+        let written = age::IdentityFile::from_buffer(text.as_bytes())
+            .is_ok_and(|parsed| parsed.write_recipients_file(&mut recipients).is_ok());
+        let first = String::from_utf8_lossy(&recipients).lines().next().map(str::parse);
+        first
+            .and_then(Result::ok)
+            .filter(|_| written)
+            .ok_or_else(|| Error::in_file(file, NO_IDENTITY))
     }
 
     pub fn decrypt(&self, ciphertext: &[u8]) -> Result<Secret<Vec<u8>>, DecryptError> {

@@ -1,6 +1,7 @@
 //! Serves the signing API to callers with plain generated stubs. It adds the approvals and checks
 //! the receipts and signatures for them, so it belongs beside their service, not beside a daemon.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -13,25 +14,47 @@ use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_server::{SignerService, SignerServiceServer};
 
 use crate::config::Config;
+use crate::files::Snapshot;
 use crate::transport::{Authority, Credentials, Gate, SIGNER_SERVICE, standard_routes};
-use crate::{Client, Error, Key, Path, new_request_id};
+use crate::{Client, Error, Key, Name, Path, new_request_id};
 
 pub struct Gateway {
     client: Client,
-    gate: Gate<&'static str>,
+    gate: Gate<Name>,
+    config_file: PathBuf,
+    read: Snapshot,
     routes: Routes,
     health: HealthReporter,
 }
 
+/// The gateway's certificate, which is the client's own, and its callers.
+struct Access {
+    credentials: Credentials,
+    callers: Vec<(Authority, Name)>,
+    read: Snapshot,
+}
+
+impl Access {
+    fn load(config_file: &std::path::Path) -> Result<Self, Error> {
+        let read = Snapshot::default().with([config_file]);
+        let Config { tls, gateway, .. } = Config::load(config_file)?;
+        let gateway =
+            gateway.ok_or_else(|| Error::in_file(config_file, "there is no [gateway] section"))?;
+        let read = read.with([&tls.certificate, &tls.key, &gateway.callers_ca]);
+        let caller = |name: Name| Ok((Authority::load(&gateway.callers_ca, &name)?, name));
+        let callers = gateway.callers.into_iter().map(caller).collect::<Result<_, Error>>()?;
+        Ok(Self { credentials: Credentials::load(&tls)?, callers, read })
+    }
+}
+
 impl Gateway {
-    /// It shows the client's own certificate, and admits certificates from `callers_ca`.
-    pub fn new(config: &Config, callers_ca: &std::path::Path) -> Result<Self, Error> {
-        let client = Client::new(config)?;
-        let callers = vec![(Authority::load(callers_ca)?, "the gateway's caller")];
-        let gate = Gate::new(&Credentials::load(&config.tls)?, callers)?;
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let (client, config_file) = (Client::new(config)?, config.source.clone());
+        let Access { credentials, callers, read } = Access::load(&config_file)?;
+        let gate = Gate::new(&credentials, callers)?;
         let (routes, health) = standard_routes(&[SIGNER_SERVICE])?;
         let routes = routes.add_service(SignerServiceServer::new(Forwarder(client.clone())));
-        Ok(Self { client, gate, routes, health })
+        Ok(Self { client, gate, config_file, read, routes, health })
     }
 
     pub async fn serve(
@@ -41,9 +64,30 @@ impl Gateway {
     ) -> Result<(), tonic::transport::Error> {
         self.health.set_service_status(SIGNER_SERVICE, ServingStatus::NotServing).await;
         tokio::select! {
-            result = self.gate.serve(listener, self.routes, shutdown) => result,
+            () = follow_config(&self.gate, &self.config_file, self.read) => Ok(()),
+            result = self.gate.clone().serve(listener, self.routes, shutdown) => result,
             () = mirror_health(&self.client, &self.health) => Ok(()),
         }
+    }
+}
+
+async fn follow_config(gate: &Gate<Name>, config_file: &std::path::Path, mut read: Snapshot) {
+    let mut last_problem = None;
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if read.is_current() {
+            continue;
+        }
+        let applied = Access::load(config_file).and_then(|access| {
+            gate.update(&access.credentials, access.callers).map(|()| read = access.read)
+        });
+        let problem = applied.err().map(|problem| problem.to_string());
+        match &problem {
+            None => tracing::info!("reloaded the certificate and the callers"),
+            Some(reason) if problem != last_problem => tracing::error!(reason, "cannot reload"),
+            Some(_) => {}
+        }
+        last_problem = problem;
     }
 }
 
@@ -142,8 +186,11 @@ impl SignerService for Forwarder {
         Ok(Response::new(v1::BatchSignResponse { signatures: signatures.collect() }))
     }
 
-    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
-        Ok(Response::new(self.0.status().await?))
+    async fn get_status(
+        &self,
+        request: Request<v1::GetStatusRequest>,
+    ) -> Reply<v1::GetStatusResponse> {
+        Ok(Response::new(self.0.send_status(request.into_inner()).await?))
     }
 }
 

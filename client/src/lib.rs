@@ -20,8 +20,11 @@ pub mod audit;
 mod client;
 pub mod config;
 pub mod encryption;
+pub mod enrol;
 mod error;
+pub mod files;
 pub mod gateway;
+pub mod logging;
 pub mod process;
 pub mod transport;
 

@@ -1,15 +1,24 @@
 //! What both programs need from the operating system.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, Write};
 use std::time::SystemTime;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 /// Seconds since the Unix epoch.
 pub fn unix_time() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+pub fn unix_time_millis() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+}
+
+/// Seconds since the Unix epoch, as RFC 3339.
+pub fn date(seconds: u64) -> Option<String> {
+    let time = time::OffsetDateTime::from_unix_timestamp(seconds.cast_signed()).ok()?;
+    time.format(&time::format_description::well_known::Rfc3339).ok()
 }
 
 /// Keeps secrets out of core dumps, and makes room for many connections.
@@ -24,19 +33,6 @@ pub fn harden() -> io::Result<()> {
     Ok(())
 }
 
-/// Logs to stderr, as `TWINSIGN_LOG` says or else as `default` does.
-pub fn start_logging(default: &str) {
-    let filter = EnvFilter::try_from_env("TWINSIGN_LOG").unwrap_or_else(|_| default.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
-        // A full disk under the log must not stop the program.
-        .log_internal_errors(false)
-        .init();
-}
-
 /// Listens from this call on. The future ends at SIGINT or SIGTERM.
 pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -47,4 +43,13 @@ pub fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+pub fn print_completions(
+    shell: clap_complete::Shell,
+    mut command: clap::Command,
+) -> io::Result<()> {
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut command, name, &mut script);
+    io::stdout().write_all(&script)
 }

@@ -1,6 +1,6 @@
 use twinsign_core::Invalid;
 use twinsign_core::api::Receipt;
-use twinsign_core::key::{Epoch, KeyInfo, KeySpec, PublicKey, Scheme};
+use twinsign_core::key::{Epoch, KeyInfo, KeySpec, KeyState, PublicKey, Scheme};
 
 use crate::enums::Numbered;
 use crate::{convert_all, not_negative, required, v1};
@@ -69,5 +69,20 @@ impl TryFrom<v1::Receipt> for Receipt {
     fn try_from(receipt: v1::Receipt) -> Result<Self, Invalid> {
         let signature = Invalid::unless_sized("a receipt's signature", &receipt.signature)?;
         Ok(Self { party: receipt.party.parse()?, signature })
+    }
+}
+
+impl v1::KeyStatus {
+    pub fn new(key: &KeyInfo, presignatures: usize) -> Self {
+        Self {
+            name: key.name.to_string(),
+            state: key.state.number(),
+            epoch: key.epoch.0.into(),
+            presignature_count: presignatures as i64,
+        }
+    }
+
+    pub fn checked_state(&self) -> Result<KeyState, Invalid> {
+        KeyState::from_number(self.state)
     }
 }

@@ -14,7 +14,7 @@ use crate::Reply;
 use crate::config::Client;
 use crate::node::Node;
 
-/// Known by the CA of its TLS certificate.
+/// Known by the CA of its TLS certificate, and the name in it.
 #[derive(Clone)]
 pub enum Caller {
     Client(Arc<Client>),
@@ -22,7 +22,7 @@ pub enum Caller {
         party: Arc<Party>,
         clients: usize,
     },
-    /// Holds a certificate from this daemon's own CA.
+    /// Holds this daemon's own certificate, or one like it.
     Operator,
 }
 
@@ -111,14 +111,14 @@ pub enum Operation {
     Audit,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     keys: Vec<KeyPattern>,
     operations: Vec<Operation>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 enum KeyPattern {
     Any,
@@ -135,6 +135,24 @@ impl TryFrom<String> for KeyPattern {
             Some(prefix) => prefix.parse().map(Self::Prefix),
             None => text.parse().map(Self::Exact),
         }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let keys = self.keys.iter().map(|pattern| match pattern {
+            KeyPattern::Any => "*".into(),
+            KeyPattern::Prefix(prefix) => format!("{prefix}*"),
+            KeyPattern::Exact(name) => name.to_string(),
+        });
+        let operations: Vec<_> = self.operations.iter().map(ToString::to_string).collect();
+        write!(f, "{} on {}", operations.join(","), keys.collect::<Vec<_>>().join(","))
     }
 }
 
@@ -164,7 +182,7 @@ impl Client {
         if self.may(operation, key) {
             return Ok(());
         }
-        let (client, operation) = (&self.name, format!("{operation:?}").to_lowercase());
+        let client = &self.name;
         Err(Status::permission_denied(format!(
             "client {client} has no `{operation}` grant for key {key}; the operator can add one"
         )))

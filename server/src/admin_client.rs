@@ -13,12 +13,13 @@ use tonic_health::pb::health_client::HealthClient;
 use twinsign_client::Error;
 use twinsign_client::audit::{Chain, Log, Span, read_export};
 use twinsign_client::config::read_identity;
-use twinsign_client::transport::{Authority, Channel, Credentials, Remote, SIGNER_SERVICE};
+use twinsign_client::transport::{Channel, Credentials, Remote, SIGNER_SERVICE};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 
+use crate::Scope;
 use crate::config::Config;
-use crate::{Scope, files};
+use twinsign_client::files;
 
 pub struct AdminClient {
     remote: Remote,
@@ -34,10 +35,9 @@ impl AdminClient {
                 SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
             });
         }
-        let (authority, credentials) =
-            (Authority::load(&config.ca)?, Credentials::load(&config.tls)?);
-        let remote =
-            Remote::new(&config.name, &address.to_string().try_into()?, &authority, &credentials)?;
+        let (address, credentials) =
+            (address.to_string().parse()?, Credentials::load(&config.tls)?);
+        let remote = Remote::new(&config.name, &address, config.authority()?, credentials);
         Ok(Self { channel: remote.channel(), remote })
     }
 
@@ -47,7 +47,7 @@ impl AdminClient {
         let health = self.call(HealthClient::new(self.channel.clone()).check(request)).await?;
         ensure!(
             health.status() == ServingStatus::Serving,
-            "{} runs but cannot sign: its link is down, or it is frozen",
+            "{} runs but cannot sign: its link is down, it is frozen, or a disk is full",
             self.remote.name()
         );
         Ok(())
@@ -62,6 +62,11 @@ impl AdminClient {
         self.call(self.stub().unfreeze(v1::UnfreezeRequest { scope: scope.to_string() }))
             .await
             .map(drop)
+    }
+
+    /// Gives the clients in effect.
+    pub async fn reload(&self) -> Result<Vec<String>> {
+        Ok(self.call(self.stub().reload(v1::ReloadRequest {})).await?.clients)
     }
 
     pub async fn freezes(&self) -> Result<Vec<v1::Freeze>> {

@@ -122,13 +122,12 @@ impl Node {
         let caller = caller.to_string();
         if self.allowances.spend(&caller, call.record_len()) {
             let (code, reason) = (code_name(refusal.code()), printable(refusal.message()));
-            let event = Event::Refused {
-                caller,
-                call: call.name().into(),
-                code,
-                reason,
-                request: call.request(),
-            };
+            let (name, request) = (call.name(), call.request());
+            let terms = request.as_ref().map(|request| &request.terms);
+            let request_id = terms.map(|terms| terms.request_id.as_str());
+            let key = terms.map(|terms| terms.key.as_str());
+            tracing::warn!(request_id, caller, key, call = name, code, reason, "refused");
+            let event = Event::Refused { caller, call: name.into(), code, reason, request };
             // It may be large, and the commit is a wait.
             drop(call);
             self.store.commit(vec![event.into()]).await.ok();
@@ -141,6 +140,7 @@ impl Node {
     pub async fn note_overloads(&self) {
         let counts = self.overloads.take().into_iter();
         let changes: Vec<_> = counts
+            .inspect(|(_, refusals)| _ = self.activity.shed_calls.inc_by(*refusals))
             .map(|(caller, refusals)| Event::RefusalsCounted { caller, refusals }.into())
             .collect();
         if !changes.is_empty() {

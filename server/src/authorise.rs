@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 use twinsign_client::process::unix_time;
@@ -44,6 +45,12 @@ impl Authorised {
         &self.fingerprint
     }
 
+    /// The client and the other party log the same `request_id`.
+    pub fn log(&self, what: &str) {
+        let (Terms { request_id, key, .. }, client) = (self.terms(), &self.client.name);
+        tracing::info!(%request_id, %client, %key, "{what}");
+    }
+
     /// `event` gets the client's name and the request.
     pub fn record(&self, event: impl FnOnce(Name, Approved) -> Event) -> Change {
         event(self.client.name.clone(), self.request.clone()).into()
@@ -71,23 +78,33 @@ impl Authorised {
     }
 }
 
+/// A client, and its queue.
+type Enrolled = (Arc<Client>, Arc<Semaphore>);
+
 pub struct Clients {
     deployment: Name,
-    by_identity: HashMap<[u8; 32], (Arc<Client>, Arc<Semaphore>)>,
+    by_identity: RwLock<HashMap<[u8; 32], Enrolled>>,
     overloads: Overloads,
 }
 
 impl Clients {
     pub fn new(deployment: &Name, clients: &[Client], overloads: Overloads) -> Self {
+        let all =
+            Self { deployment: deployment.clone(), by_identity: RwLock::default(), overloads };
+        all.replace(clients);
+        all
+    }
+
+    /// A client that stays keeps its queue.
+    pub fn replace(&self, clients: &[Client]) {
+        let mut by_identity = self.by_identity.write();
         let entry = |client: &Client| {
-            let queue = Arc::new(Semaphore::new(MAX_QUEUED_SIGNATURES));
-            (*client.identity_key.as_bytes(), (Arc::new(client.clone()), queue))
+            let identity = *client.identity_key.as_bytes();
+            let queue = by_identity.get(&identity).map(|(_, queue)| queue.clone());
+            let queue = queue.unwrap_or_else(|| Semaphore::new(MAX_QUEUED_SIGNATURES).into());
+            (identity, (Arc::new(client.clone()), queue))
         };
-        Self {
-            deployment: deployment.clone(),
-            by_identity: clients.iter().map(entry).collect(),
-            overloads,
-        }
+        *by_identity = clients.iter().map(entry).collect();
     }
 
     /// `caller` is the client on the connection, or `None` when the peer forwards the request.
@@ -100,7 +117,8 @@ impl Clients {
         let missing = "`approval` is missing; make one, or call through `twinsign gateway`";
         let approval = approval.ok_or_else(|| Status::unauthenticated(missing))?;
         let approval = Approval::try_from(approval).map_err(invalid)?;
-        let (client, queue) = self.by_identity.get(&approval.client).ok_or_else(|| {
+        let enrolled = self.by_identity.read().get(&approval.client).cloned();
+        let (client, queue) = enrolled.ok_or_else(|| {
             let key = hex::encode(approval.client);
             Status::unauthenticated(format!("no client in the config has the identity key {key}"))
         })?;
@@ -115,7 +133,7 @@ impl Clients {
             Action::SetKeyState { .. } => (Operation::Retire, 1),
             Action::Sign { items } => (Operation::Sign, items.len()),
         };
-        let _place_in_queue = queue.clone().try_acquire_many_owned(work as u32).map_err(|_| {
+        let _place_in_queue = queue.try_acquire_many_owned(work as u32).map_err(|_| {
             self.overloads.refuse(
                 format_args!("client {}", client.name),
                 MAX_QUEUED_SIGNATURES,
@@ -128,7 +146,7 @@ impl Clients {
         client.require(operation, &terms.key)?;
         Ok(Authorised {
             request: Approved { terms, approval },
-            client: client.clone(),
+            client,
             fingerprint,
             _place_in_queue,
         })

@@ -1,16 +1,16 @@
 //! Puts a daemon together, runs it, and stops it.
 
 use std::fs::{File, TryLockError};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use twinsign_client::transport::{
-    Authority, Credentials, Gate, Remote, SIGNER_SERVICE, standard_routes,
-};
+use twinsign_client::transport::{Gate, SIGNER_SERVICE, standard_routes};
 use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1::admin_service_server::{self, AdminServiceServer};
 use twinsign_proto::v1::audit_service_server::{self, AuditServiceServer};
@@ -18,13 +18,15 @@ use twinsign_proto::v1::peer_service_server::{self, PeerServiceServer};
 use twinsign_proto::v1::signer_service_server::SignerServiceServer;
 
 use crate::access::Caller;
-use crate::api::{AdminApi, AuditApi, PeerApi, Readiness, SignerApi};
-use crate::config::Config;
-use crate::files;
+use crate::api::{AdminApi, AuditApi, PeerApi, SignerApi};
+use crate::config::{Config, Trust};
 use crate::link::MAX_MESSAGE_BYTES;
+use crate::monitor::Monitor;
 use crate::node::Node;
 use crate::p1::P1;
+use crate::reload::Reloader;
 use crate::session::Session;
+use twinsign_client::files;
 
 /// Room for the largest request: 1 MiB of messages, and 1,024 of the longest paths.
 const MAX_REQUEST_BYTES: usize = 2 << 20;
@@ -32,42 +34,36 @@ const MAX_REQUEST_BYTES: usize = 2 << 20;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub struct Daemon {
-    node: Arc<Node>,
-    peer: Party,
-    p1: Option<Arc<P1>>,
+    monitor: Arc<Monitor>,
     gate: Gate<Caller>,
+    metrics: Option<TcpListener>,
     _data_dir_lock: File,
 }
 
 impl Daemon {
     /// Checks the config's files and opens the store. Needs a multi-threaded Tokio runtime.
     pub async fn open(config: &Config) -> Result<Self> {
-        let credentials = Credentials::load(&config.tls)?;
-        let peer_config = config.peers.first().context("the config lists no peer")?;
-        let peer_ca = Authority::load(&peer_config.ca)?;
-        let peer = Party { name: peer_config.name.clone(), identity: peer_config.identity_key };
-
-        let mut callers = vec![
-            (Authority::load(&config.ca)?, Caller::Operator),
-            (
-                peer_ca.clone(),
-                Caller::Peer { party: peer.clone().into(), clients: config.clients.len() },
-            ),
-        ];
-        for client in &config.clients {
-            callers.push((Authority::load(&client.ca)?, Caller::Client(Arc::new(client.clone()))));
+        let (trust, peer_config) = (Trust::load(config)?, config.peer()?);
+        // It starts anyway, so that the others can name the cause too, and a renewal needs no restart.
+        if let Err(cause) = config.check_certificate(&trust.own, &trust.credentials) {
+            tracing::error!("{cause:#}");
         }
-        let gate = Gate::new(&credentials, callers)?;
-
+        let gate = Gate::new(&trust.credentials, trust.callers.clone())?;
         let _data_dir_lock = lock_data_dir(config)?;
         let node = Arc::new(Node::open(config, gate.overloads()).await?);
-        ensure!(peer.identity != node.me.identity, "the peer has this daemon's own identity key");
+        let reloader = Arc::new(Reloader::new(node.clone(), gate.clone(), config, trust));
+
+        let peer = Party { name: peer_config.name.clone(), identity: peer_config.identity_key };
         let p1 = peer_config.address.as_ref().map(|address| {
-            let remote = Remote::new(&peer.name, address, &peer_ca, &credentials)?;
             let session = Session { node: node.clone(), peer: peer.clone(), role: Role::P1 };
-            anyhow::Ok(Arc::new(P1::new(session, remote, config.pool)))
+            Arc::new(P1::new(session, reloader.remote(&peer.name, address), config.pool))
         });
-        Ok(Self { node, peer, p1: p1.transpose()?, gate, _data_dir_lock })
+        let metrics = match config.metrics {
+            Some(metrics) => Some(listen(metrics.listen).await.context("[metrics]")?),
+            None => None,
+        };
+        let monitor = Arc::new(Monitor { node, peer: peer.name, p1, reloader });
+        Ok(Self { monitor, gate, metrics, _data_dir_lock })
     }
 
     /// Serves until `shutdown`. Requests in flight then finish, with the refill still running.
@@ -76,13 +72,14 @@ impl Daemon {
         listener: TcpListener,
         shutdown: impl Future<Output = ()>,
     ) -> Result<()> {
-        let Self { node, peer, p1, gate, _data_dir_lock } = self;
+        let Self { monitor, gate, metrics, _data_dir_lock } = self;
+        let (node, p1, reloader) =
+            (monitor.node.clone(), monitor.p1.clone(), monitor.reloader.clone());
         let stopping = CancellationToken::new();
-        let readiness = Arc::new(Readiness::new(node.clone(), peer.name.clone(), p1.clone()));
-        let signer_api =
-            SignerApi { node: node.clone(), p1: p1.clone(), readiness: readiness.clone() };
-        let peer_api =
-            PeerApi::new(node.clone(), p1.is_none(), readiness.clone(), stopping.clone());
+        let signer_api = SignerApi { node: node.clone(), p1: p1.clone(), monitor: monitor.clone() };
+        let peer_api = PeerApi::new(node.clone(), p1.is_none(), stopping.clone());
+        let admin_api =
+            AdminApi { node: node.clone(), peer: monitor.peer.clone(), reloader: reloader.clone() };
         let services = [
             SIGNER_SERVICE,
             admin_service_server::SERVICE_NAME,
@@ -98,13 +95,15 @@ impl Daemon {
                 PeerServiceServer::new(peer_api).max_decoding_message_size(MAX_MESSAGE_BYTES),
             )
             .add_service(AuditServiceServer::new(AuditApi(node.clone())))
-            .add_service(AdminServiceServer::new(AdminApi { node: node.clone(), peer: peer.name }));
+            .add_service(AdminServiceServer::new(admin_api));
 
-        let backups = node.clone();
-        let backups =
-            AbortOnDropHandle::new(tokio::spawn(
-                async move { backups.keep_backups_current().await },
-            ));
+        // These block on files, so each has a task of its own.
+        let (mut chores, backups, monitored) = (JoinSet::new(), node.clone(), monitor.clone());
+        chores.spawn(async move { backups.keep_backups_current().await });
+        chores.spawn(async move { reloader.follow().await });
+        if let Some(listener) = metrics {
+            chores.spawn(async move { monitored.serve_http(listener).await });
+        }
         let mut link = AbortOnDropHandle::new(tokio::spawn(async move {
             match p1 {
                 Some(p1) => p1.run().await,
@@ -127,19 +126,24 @@ impl Daemon {
         };
         let result = tokio::select! {
             biased;
-            () = readiness.report(&health) => Ok(()),
+            () = monitor.report_health(&health) => Ok(()),
             () = node.requests.forget_old_ones() => Ok(()),
             () = node.tend_audit_log() => Ok(()),
             () = node.store.keep_scrubbing() => Ok(()),
+            () = node.store.keep_probing() => Ok(()),
             () = overdue => Ok(()),
             _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
             result = drained => result,
         };
-        drop((link, backups));
+        drop((link, chores));
         node.note_overloads().await;
         node.store.close().await;
         result
     }
+}
+
+pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 pub(crate) fn lock_data_dir(config: &Config) -> Result<File> {

@@ -13,11 +13,11 @@ mod backup;
 mod compute;
 pub mod config;
 mod daemon;
-mod files;
 mod freeze;
 mod keyed_lock;
 mod keys;
 mod link;
+mod monitor;
 mod new_key;
 mod node;
 pub mod offline;
@@ -25,6 +25,8 @@ mod p1;
 mod p2;
 mod pair_setups;
 mod pool;
+mod recent;
+mod reload;
 mod requests;
 mod seal;
 mod session;
@@ -32,8 +34,7 @@ pub mod setup;
 mod store;
 
 pub use admin_client::AdminClient;
-pub use daemon::Daemon;
-pub use files::write_new as write_secret_file;
+pub use daemon::{Daemon, listen};
 pub use freeze::Scope;
 
 /// The result of serving a request. The error is what the caller is told.

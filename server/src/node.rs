@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 use tokio_util::task::TaskTracker;
 use tonic::Status;
-use twinsign_client::config::read_identity;
 use twinsign_client::encryption::Identities;
 use twinsign_client::transport::Overloads;
 use twinsign_core::api::{Identity, Name, Receipt, Statement};
@@ -15,26 +14,28 @@ use twinsign_core::key::{KeyInfo, Signature};
 use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1;
 
+use crate::Reply;
 use crate::audit::Allowances;
 use crate::authorise::Clients;
 use crate::backup::Backups;
 use crate::compute::Priority;
-use crate::config::Config;
+use crate::config::{Config, Secrets};
 use crate::freeze::{Freezes, Scope};
 use crate::keys::{Key, Keys};
+use crate::monitor::{Activity, PeerWatch};
 use crate::pair_setups::PairSetups;
 use crate::pool::{PoolId, Pools, Witness};
 use crate::requests::Requests;
-use crate::seal::SealingKey;
 use crate::session::Signing;
 use crate::store::{Owner, Store, StoreError};
-use crate::{Reply, files};
+use twinsign_client::files;
 
 pub struct Node {
     pub deployment: Name,
     pub me: Party,
     pub identity: Identity,
     pub encryption_key: Identities,
+    pub data_dir: PathBuf,
     pub guard_dir: PathBuf,
     pub deletion_wait_seconds: u64,
     pub backups: Backups,
@@ -47,35 +48,20 @@ pub struct Node {
     pub freezes: Freezes,
     pub overloads: Overloads,
     pub allowances: Allowances,
+    pub activity: Activity,
+    pub peer_watch: PeerWatch,
     /// Work that must finish even if its caller hangs up or the daemon is told to stop.
     pub tasks: TaskTracker,
 }
 
 impl Node {
     pub async fn open(config: &Config, overloads: Overloads) -> anyhow::Result<Self> {
-        let identity = read_identity(&config.identity)?;
-        let master_key = SealingKey::load_master(&config.master_key)?;
+        let Secrets { identity, encryption_key, master_key } = Secrets::load(config)?;
+        config.check_outside_data_dir()?;
         files::ensure_private_dir(&config.guard_dir)?;
-        // So that it can be resolved below. If this fails, `status` will say so.
+        // If this fails, `status` will say so.
         files::ensure_private_dir(&config.backup.dir).ok();
-        let data_dir = config.data_dir.canonicalize()?;
-        for outside in [&config.master_key, &config.guard_dir, &config.backup.dir]
-            .into_iter()
-            .chain(&config.witness_dir)
-        {
-            ensure!(
-                !outside.canonicalize().is_ok_and(|path| path.starts_with(&data_dir)),
-                "{} must be outside data_dir, so that it is neither copied nor lost with the data",
-                outside.display()
-            );
-        }
-
-        let (encryption_key, backups) =
-            (Identities::load(&[&config.encryption_key])?, Backups::new(config)?);
-        ensure!(
-            encryption_key.decrypt(&config.backup.recipient.encrypt(&[])?).is_err(),
-            "the backup recipient is this daemon's own encryption key; use one that is kept offline"
-        );
+        let (data_dir, backups) = (config.data_dir.canonicalize()?, Backups::new(config)?);
 
         let witness = Arc::new(match &config.witness_dir {
             Some(witness_dir) => Witness::open(witness_dir, &data_dir)?,
@@ -101,6 +87,7 @@ impl Node {
 
         let node = Self {
             encryption_key,
+            data_dir,
             guard_dir: config.guard_dir.clone(),
             deletion_wait_seconds: config.deletion_wait_seconds.into(),
             backups,
@@ -110,6 +97,8 @@ impl Node {
             clients: Clients::new(&config.deployment, &config.clients, overloads.clone()),
             overloads,
             allowances: Allowances::default(),
+            activity: Activity::new(store.last_signature_time().await?),
+            peer_watch: PeerWatch::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
             // After the pools, which find a rollback and then delete these.
@@ -140,11 +129,15 @@ impl Node {
         signing: &Signing,
         released: &[Signature],
     ) -> Reply<impl Future<Output = Result<(), StoreError>> + use<>> {
-        let (terms, client) = (signing.authorised.terms(), signing.authorised.client());
-        tracing::debug!(request = %terms.request_id, client = %client.name, key = %terms.key, "signing");
         let mut changes = vec![signing.authorised.record_of_signing(released)];
         changes.extend(self.requests.bind(&signing.claim, released)?);
         Ok(self.store.commit(changes))
+    }
+
+    /// Once this party's part of a request is done, and on disk.
+    pub fn note_signed(&self, signing: &Signing) {
+        self.activity.note_signatures(signing.targets.len());
+        signing.authorised.log("signed");
     }
 
     /// Only for confirmed keys.

@@ -11,8 +11,9 @@ use twinsign_client::config::read_text;
 use twinsign_core::Secret;
 use twinsign_core::api::parse_hex;
 
+use crate::Reply;
 use crate::compute::rng;
-use crate::{Reply, files};
+use twinsign_client::files;
 
 const NONCE_LEN: usize = 24;
 const WRAPPING: &str = "twinsign key wrapping v1";

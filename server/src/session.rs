@@ -127,7 +127,8 @@ impl Session {
 
     /// Drops it again if the key was refreshed or deleted while it was being made.
     pub async fn add_batch(&self, key: &Key, batch: Unlisted) -> Reply<()> {
-        self.node.pools.add(batch)?;
+        let count = self.node.pools.add(batch)?;
+        self.node.activity.note_presignatures(key.info.spec.scheme.mta, count);
         if !self.is_current(key).await {
             self.node.erase_epoch(key);
         }

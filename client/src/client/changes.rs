@@ -1,8 +1,6 @@
 //! Creating, importing, refreshing and retiring keys. Each change counts only once both parties'
 //! receipts show it, so P1 cannot swallow one unnoticed.
 
-use std::time::SystemTime;
-
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use tonic::{Response, Status};
@@ -11,8 +9,9 @@ use twinsign_core::key::{KeyInfo, KeySpec, KeyState, Origin, PrivateKey};
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 use twinsign_proto::{KeyChange, v1};
 
-use super::{Client, Key};
+use super::{Client, Key, logged};
 use crate::Error;
+use crate::process::unix_time_millis;
 use crate::transport::Channel;
 
 type Vouched = (Option<v1::Key>, Vec<v1::Receipt>);
@@ -111,7 +110,7 @@ impl Client {
                 .get_key(&request.name.parse()?)
                 .await
                 .map(|key| key.info.state_version as i64 + 1);
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+            let now = unix_time_millis();
             request.state_version = match next {
                 // Only enabling needs the parties to agree first, so any other change can mend a split.
                 Err(error) if error.is_retryable() || request.state() == v1::KeyState::Enabled => {
@@ -136,9 +135,9 @@ impl Client {
         F: Future<Output = Result<Response<Vouched>, Status>>,
     {
         let (terms, nonce) = (request.terms()?, rand::random());
-        let (key, receipts) = self
-            .call(|stub| send(stub, request.clone().approved(self.approve(&terms).into(), &nonce)))
-            .await?;
+        let approved = || request.clone().approved(self.approve(&terms).into(), &nonce);
+        let call = self.call(|stub| send(stub, approved()));
+        let (key, receipts) = logged(R::NAME, &terms.request_id, &terms.key, call).await?;
         let key = self.check_key(&terms.key, key, receipts, &nonce)?;
         let info = &key.info;
         let (as_asked, otherwise) = match &terms.action {

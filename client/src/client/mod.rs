@@ -143,8 +143,8 @@ impl Client {
         let request = SignRequest::new(id, key.clone(), items)?;
         let targets = self.key_info(key).await?.targets(request.items())?;
         let message = || v1::BatchSignRequest::new(&request, self.approve(&request.terms()));
-        let response =
-            self.call(|mut stub| async move { stub.batch_sign(message()).await }).await?;
+        let call = self.call(|mut stub| async move { stub.batch_sign(message()).await });
+        let response = logged("sign", request.id(), key, call).await?;
 
         let signatures: Vec<Signature> =
             convert_all("signatures", response.signatures).map_err(Error::untrusted)?;
@@ -161,8 +161,15 @@ impl Client {
 
     /// Asks once, with no retries.
     pub async fn status(&self) -> Result<v1::GetStatusResponse, Error> {
+        self.send_status(v1::GetStatusRequest::default()).await
+    }
+
+    pub(crate) async fn send_status(
+        &self,
+        request: v1::GetStatusRequest,
+    ) -> Result<v1::GetStatusResponse, Error> {
         let once = self.clone().with_retry_period(Duration::ZERO);
-        once.call(|mut stub| async move { stub.get_status(v1::GetStatusRequest {}).await }).await
+        once.call(|mut stub| async move { stub.get_status(request).await }).await
     }
 
     /// For the details that never change, since it asks only once.
@@ -233,4 +240,20 @@ impl Client {
             pause = (2 * pause).min(Duration::from_millis(500));
         }
     }
+}
+
+/// Both daemons log the same `request_id`.
+async fn logged<T>(
+    call: &str,
+    id: &RequestId,
+    key: &Name,
+    reply: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let (start, reply) = (Instant::now(), reply.await);
+    let elapsed_ms = start.elapsed().as_millis() as u64;
+    match &reply {
+        Ok(_) => tracing::info!(request_id = %id, %key, call, elapsed_ms, "answered"),
+        Err(reason) => tracing::warn!(request_id = %id, %key, call, elapsed_ms, %reason, "failed"),
+    }
+    reply
 }

@@ -6,71 +6,49 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use rustls::pki_types::UnixTime;
-use rustls::server::WebPkiClientVerifier;
-use rustls::server::danger::ClientCertVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::Connected;
 
-use super::budget::{Budget, Budgeted, Overloads, Principal};
-use super::credentials::provider;
-use super::{ALPN_H2, Authority, Credentials};
+use super::budget::{Budgeted, Overloads, Principal};
+use super::roster::{Roster, Seat};
+use super::{Authority, Credentials};
 use crate::Error;
 
-pub const MAX_CONNECTIONS_PER_CALLER: usize = 512;
 const MAX_STREAMS_PER_CONNECTION: u32 = 4096;
 const MAX_HANDSHAKES: usize = 1024;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Lets in the holders of certain CAs, and knows each as a `T`.
+/// Lets in the holders of certain certificates, and knows each as a `T`. Clones are one gate.
+#[derive(Clone)]
 pub struct Gate<T> {
-    acceptor: TlsAcceptor,
-    callers: Vec<KnownCaller<T>>,
+    roster: watch::Sender<Arc<Roster<T>>>,
     overloads: Overloads,
-}
-
-struct KnownCaller<T> {
-    verifier: Arc<dyn ClientCertVerifier>,
-    connections: Arc<Semaphore>,
-    budget: Arc<Budget<T>>,
 }
 
 impl<T: Principal> Gate<T> {
     pub fn new(credentials: &Credentials, callers: Vec<(Authority, T)>) -> Result<Self, Error> {
-        for (index, (authority, caller)) in callers.iter().enumerate() {
-            if let Some((_, other)) = callers[..index].iter().find(|(ca, _)| ca.overlaps(authority))
-            {
-                let cause = format!("{other} and {caller} share a CA; give each one of its own");
-                return Err(Error::Config(cause));
-            }
-        }
-        let roots = callers.iter().flat_map(|(authority, _)| authority.0.roots.clone()).collect();
-        let mut config = ServerConfig::builder_with_provider(provider())
-            .with_protocol_versions(&[&rustls::version::TLS13])
-            .map_err(|cause| Error::Config(cause.to_string()))?
-            .with_client_cert_verifier(verifier(Arc::new(RootCertStore { roots }))?)
-            .with_cert_resolver(credentials.0.clone());
-        config.alpn_protocols = vec![ALPN_H2.into()];
-        // Every connection shows its certificate anew.
-        config.send_tls13_tickets = 0;
-
         let overloads = Overloads::default();
-        let known = |(authority, caller): (Authority, T)| {
-            let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_CALLER));
-            let budget = Arc::new(Budget::new(caller, &overloads));
-            Ok(KnownCaller { verifier: verifier(authority.0)?, connections, budget })
-        };
-        let callers = callers.into_iter().map(known).collect::<Result<_, Error>>()?;
-        Ok(Self { acceptor: Arc::new(config).into(), callers, overloads })
+        let roster = Roster::new(credentials, callers, &overloads)?;
+        Ok(Self { roster: watch::Sender::new(roster.into()), overloads })
+    }
+
+    /// Open connections stay open, and each must pass again before another of its bytes is read.
+    pub fn update(
+        &self,
+        credentials: &Credentials,
+        callers: Vec<(Authority, T)>,
+    ) -> Result<(), Error> {
+        self.roster.send_replace(Roster::new(credentials, callers, &self.overloads)?.into());
+        Ok(())
     }
 
     pub fn overloads(&self) -> Overloads {
@@ -89,7 +67,7 @@ impl<T: Principal> Gate<T> {
         // The listener closes as soon as the signal comes, so new callers are refused at once.
         let stop = async {
             tokio::select! {
-                () = Arc::new(self).accept_all(listener, connections.clone()) => {}
+                () = self.accept_all(listener, connections.clone()) => {}
                 () = shutdown => {}
             }
         };
@@ -107,7 +85,7 @@ impl<T: Principal> Gate<T> {
     }
 
     async fn accept_all(
-        self: Arc<Self>,
+        &self,
         listener: TcpListener,
         connections: mpsc::Sender<io::Result<Connection<T>>>,
     ) {
@@ -141,51 +119,46 @@ impl<T: Principal> Gate<T> {
 
     async fn admit(&self, tcp: TcpStream) -> io::Result<Connection<T>> {
         tcp.set_nodelay(true)?;
-        let mut stream = self.acceptor.accept(tcp).await?;
-        let chain = stream.get_ref().1.peer_certificates().and_then(<[_]>::split_first);
-        let issued = |known: &&KnownCaller<T>| {
-            chain.is_some_and(|(leaf, rest)| {
-                known.verifier.verify_client_cert(leaf, rest, UnixTime::now()).is_ok()
-            })
-        };
-        let known = self.callers.iter().find(issued).ok_or(io::ErrorKind::PermissionDenied)?;
-        let Ok(_slot) = known.connections.clone().try_acquire_owned() else {
-            self.overloads.refuse(&known.budget.caller, MAX_CONNECTIONS_PER_CALLER, "connections");
-            stream.shutdown().await?;
-            return Err(io::ErrorKind::QuotaExceeded.into());
-        };
-        Ok(Connection { stream, budget: known.budget.clone(), _slot })
+        let mut roster = self.roster.subscribe();
+        let current = roster.borrow_and_update().clone();
+        let mut stream = current.acceptor.accept(tcp).await?;
+        match current.seat(chain_of(&stream)) {
+            Ok(seat) => Ok(Connection { stream, seat: Arc::new(seat.into()), roster }),
+            Err(refusal) => stream.shutdown().await.and(Err(refusal)),
+        }
     }
 }
 
-fn verifier(roots: Arc<RootCertStore>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    // Without hints, a stranger does not learn who our clients are.
-    WebPkiClientVerifier::builder_with_provider(roots, provider())
-        .clear_root_hint_subjects()
-        .build()
-        .map_err(|cause| Error::Config(cause.to_string()))
+fn chain_of(stream: &TlsStream<TcpStream>) -> &[CertificateDer<'static>] {
+    stream.get_ref().1.peer_certificates().unwrap_or_default()
 }
 
 struct Connection<T> {
     stream: TlsStream<TcpStream>,
-    budget: Arc<Budget<T>>,
-    _slot: OwnedSemaphorePermit,
+    seat: Arc<Mutex<Seat<T>>>,
+    roster: watch::Receiver<Arc<Roster<T>>>,
 }
 
 impl<T: Principal> Connected for Connection<T> {
-    type ConnectInfo = Arc<Budget<T>>;
+    type ConnectInfo = Arc<Mutex<Seat<T>>>;
 
     fn connect_info(&self) -> Self::ConnectInfo {
-        self.budget.clone()
+        self.seat.clone()
     }
 }
 
-impl<T> AsyncRead for Connection<T> {
+impl<T: Principal> AsyncRead for Connection<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
         buf: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
+        if self.roster.has_changed().map_err(io::Error::other)? {
+            // Marked as seen only on success, so that a second read fails too.
+            let mut roster = self.roster.clone();
+            *self.seat.lock() = roster.borrow_and_update().seat(chain_of(&self.stream))?;
+            self.roster = roster;
+        }
         Pin::new(&mut self.stream).poll_read(cx, buf)
     }
 }

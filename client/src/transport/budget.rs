@@ -16,6 +16,9 @@ use tonic::body::Body;
 use tonic::codegen::Body as _;
 use tonic::codegen::http::{Request, Response};
 use tower::Service;
+use twinsign_core::api::Name;
+
+use super::roster::Seat;
 
 pub struct Limits {
     pub calls: usize,
@@ -29,14 +32,14 @@ impl Limits {
     pub const BYTES_PER_CALL: usize = 4 << 20;
 }
 
-/// Whoever holds a certificate from one CA.
+/// Whoever holds a certificate from one CA, for one name.
 pub trait Principal: Clone + fmt::Display + Unpin + Send + Sync + 'static {
     fn limits(&self) -> Limits {
         Limits::CLIENT
     }
 }
 
-impl Principal for &'static str {}
+impl Principal for Name {}
 
 /// Marks a refusal that is counted or logged already. It does not travel, so no peer can fake it.
 #[derive(Debug, thiserror::Error)]
@@ -131,7 +134,8 @@ where
     }
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let Some(budget) = request.extensions_mut().remove::<Arc<Budget<T>>>() else {
+        let seat = request.extensions_mut().remove::<Arc<Mutex<Seat<T>>>>();
+        let Some(budget) = seat.map(|seat| seat.lock().budget.clone()) else {
             return refuse(request, Status::unauthenticated("no certificate")).map(Ok).boxed();
         };
         let Ok(call) = budget.calls.clone().try_acquire_owned() else {

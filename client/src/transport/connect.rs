@@ -1,9 +1,11 @@
 use std::error::Error as _;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, CertificateError, ClientConfig};
 use tokio::io::AsyncBufReadExt;
@@ -17,7 +19,6 @@ use twinsign_core::{Invalid, printable};
 
 use super::credentials::provider;
 use super::{ALPN_H2, Authority, Channel, Credentials};
-use crate::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -30,8 +31,17 @@ pub struct Address {
 }
 
 impl Address {
+    /// Without the brackets of an IPv6 address.
+    pub fn host(&self) -> &str {
+        self.uri.host().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    pub fn port(&self) -> u16 {
+        self.uri.port_u16().unwrap_or_default()
+    }
+
     pub fn at_host(&self, host: &str) -> Result<Self, Invalid> {
-        format!("{host}:{}", self.uri.port_u16().unwrap_or_default()).try_into()
+        format!("{host}:{}", self.port()).try_into()
     }
 }
 
@@ -41,9 +51,21 @@ impl TryFrom<String> for Address {
     fn try_from(text: String) -> Result<Self, Invalid> {
         let uri = Uri::builder().scheme("https").authority(&*text).path_and_query("/").build();
         match uri {
-            Ok(uri) if uri.port_u16().is_some() => Ok(Self { text, uri }),
+            Ok(uri)
+                if uri.port_u16().is_some() && uri.host() != Some("") && !text.contains('@') =>
+            {
+                Ok(Self { text, uri })
+            }
             _ => Err(Invalid::new("an address must be host:port, such as 127.0.0.1:7400")),
         }
+    }
+}
+
+impl FromStr for Address {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        text.to_owned().try_into()
     }
 }
 
@@ -53,33 +75,30 @@ impl fmt::Display for Address {
     }
 }
 
-/// A party that we call. Its certificate must come from its own CA and carry its name.
+/// Gives a party's authority and our own credentials as they are now, or `None` if it cannot.
+type Source = dyn Fn() -> Option<(Authority, Credentials)> + Send + Sync;
+
+/// A party that we call.
 #[derive(Clone)]
 pub struct Remote {
     name: Name,
     address: Address,
-    server_name: ServerName<'static>,
-    connector: TlsConnector,
+    last_good: Arc<Mutex<(Authority, Credentials)>>,
+    source: Arc<Source>,
 }
 
 impl Remote {
-    pub fn new(
-        name: &Name,
-        address: &Address,
-        authority: &Authority,
-        credentials: &Credentials,
-    ) -> Result<Self, Error> {
-        let server_name = ServerName::try_from(name.to_string()).map_err(|_| {
-            Error::Config(format!("the party name {name} is not a valid host name"))
-        })?;
-        let mut config = ClientConfig::builder_with_provider(provider())
-            .with_protocol_versions(&[&rustls::version::TLS13])
-            .map_err(|cause| Error::Config(cause.to_string()))?
-            .with_root_certificates(authority.0.clone())
-            .with_client_cert_resolver(credentials.0.clone());
-        config.alpn_protocols = vec![ALPN_H2.into()];
-        let connector = Arc::new(config).into();
-        Ok(Self { name: name.clone(), address: address.clone(), server_name, connector })
+    pub fn new(name: &Name, address: &Address, authority: Authority, own: Credentials) -> Self {
+        let (last_good, source) = (Arc::new(Mutex::new((authority, own))), Arc::new(|| None));
+        Self { name: name.clone(), address: address.clone(), last_good, source }
+    }
+
+    /// Each new connection asks `source`, so that certificates can change under a running program.
+    pub fn following(
+        self,
+        source: impl Fn() -> Option<(Authority, Credentials)> + Send + Sync + 'static,
+    ) -> Self {
+        Self { source: Arc::new(source), ..self }
     }
 
     pub fn name(&self) -> &Name {
@@ -111,7 +130,8 @@ impl Remote {
     async fn open(&self) -> io::Result<TlsStream<TcpStream>> {
         let tcp = TcpStream::connect(&self.address.text).await?;
         tcp.set_nodelay(true)?;
-        let mut tls = self.connector.connect(self.server_name.clone(), tcp).await?;
+        let (server_name, connector) = self.connector().map_err(io::Error::other)?;
+        let mut tls = connector.connect(server_name, tcp).await?;
         // In TLS 1.3 a refusal of our certificate comes after the handshake. Waiting for the
         // server's first bytes gets us its reason in place of a broken pipe.
         if tls.fill_buf().await?.is_empty() {
@@ -120,6 +140,20 @@ impl Remote {
             ));
         }
         Ok(tls)
+    }
+
+    fn connector(&self) -> Result<(ServerName<'static>, TlsConnector), rustls::Error> {
+        let mut last_good = self.last_good.lock();
+        if let Some(current) = (self.source)() {
+            *last_good = current;
+        }
+        let (authority, credentials) = &*last_good;
+        let mut config = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&rustls::version::TLS13])?
+            .with_root_certificates(authority.roots.clone())
+            .with_client_cert_resolver(credentials.resolver());
+        config.alpn_protocols = vec![ALPN_H2.into()];
+        Ok((ServerName::DnsName(authority.name.clone()), Arc::new(config).into()))
     }
 
     /// Awaits a call to this party for up to `limit`. Errors name the party.
@@ -164,6 +198,9 @@ fn explain_tls(error: &rustls::Error) -> String {
         }
         AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
             "it does not know our CA; its operator must add us to its config".into()
+        }
+        AlertReceived(AlertDescription::AccessDenied) => {
+            "it knows our CA, but not the name in our certificate; its operator must add us to its config".into()
         }
         InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
             "its certificate is not from the CA that our config pins for it".into()

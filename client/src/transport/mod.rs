@@ -1,20 +1,24 @@
 //! gRPC over mutual TLS 1.3, for clients, daemons and the gateway.
 //!
-//! No authority is shared: each party and client has a CA of its own, and the other side pins
-//! it. So a caller is known by the CA that issued its certificate, never by a name inside it.
+//! No authority is trusted for everyone. Each party and client is pinned by its CA and a name, so a
+//! CA can speak only for those whose entries list it.
 
 mod accept;
 mod budget;
 mod channel;
 mod connect;
 mod credentials;
+mod roster;
 mod standard;
+mod verifier;
 
-pub use accept::{Gate, MAX_CONNECTIONS_PER_CALLER};
+pub use accept::Gate;
 pub use budget::{Limits, OnRecord, Overloads, Principal};
 pub use channel::Channel;
 pub use connect::{Address, Remote};
+pub(crate) use credentials::dns_name;
 pub use credentials::{Authority, Credentials};
+pub use roster::MAX_CONNECTIONS_PER_CALLER;
 pub use standard::{SIGNER_SERVICE, standard_routes};
 
 use std::time::Duration;

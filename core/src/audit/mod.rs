@@ -62,6 +62,12 @@ pub enum Event {
         state: KeyState,
     },
     MasterKeyRotated,
+    /// The running daemon took up a config with other clients, identities or grants.
+    ClientsChanged {
+        added: Vec<Name>,
+        changed: Vec<Name>,
+        removed: Vec<Name>,
+    },
     /// The request is as it came, if it could be read. Its approval may be the fault.
     Refused {
         caller: String,

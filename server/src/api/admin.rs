@@ -11,11 +11,13 @@ use crate::access::Caller;
 use crate::compute::Priority;
 use crate::freeze::Scope;
 use crate::node::Node;
+use crate::reload::Reloader;
 use crate::{Reply, invalid};
 
 pub struct AdminApi {
     pub node: Arc<Node>,
     pub peer: Name,
+    pub reloader: Arc<Reloader>,
 }
 
 #[tonic::async_trait]
@@ -61,6 +63,24 @@ impl AdminService for AdminApi {
         let freezes =
             freezes.map(|(scope, reason)| v1::Freeze { scope: scope.to_string(), reason });
         Ok(Response::new(v1::ListFreezesResponse { freezes: freezes.collect() }))
+    }
+
+    async fn reload(
+        &self,
+        request: Request<v1::ReloadRequest>,
+    ) -> Reply<Response<v1::ReloadResponse>> {
+        Caller::operator(&self.node, &request).await?;
+        let reloader = self.reloader.clone();
+        let reload = async move {
+            reloader
+                .reload()
+                .await
+                .map_err(|cause| Status::failed_precondition(format!("{cause:#}")))
+        };
+        let clients = self.node.detach(Priority::Foreground, reload).await?;
+        Ok(Response::new(v1::ReloadResponse {
+            clients: clients.iter().map(Name::to_string).collect(),
+        }))
     }
 
     async fn prune_audit_log(

@@ -3,11 +3,9 @@
 mod admin;
 mod audit;
 mod peer;
-mod readiness;
 mod signer;
 
 pub use admin::AdminApi;
 pub use audit::AuditApi;
 pub use peer::PeerApi;
-pub use readiness::Readiness;
 pub use signer::SignerApi;

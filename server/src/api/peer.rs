@@ -6,12 +6,12 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
+use twinsign_client::process::unix_time_millis;
 use twinsign_core::protocol::Role;
 use twinsign_core::{Invalid, printable};
 use twinsign_proto::v1::peer_service_server::PeerService;
 use twinsign_proto::{convert_all, v1};
 
-use super::Readiness;
 use super::signer::MAX_PAGE_SIZE;
 use crate::access::Caller;
 use crate::audit::Changing;
@@ -30,19 +30,13 @@ pub struct PeerApi {
     node: Arc<Node>,
     /// False at P1. Otherwise P2 could turn an approval round, and keep the signature for itself.
     cosigns: bool,
-    readiness: Arc<Readiness>,
     stopping: CancellationToken,
     streams: Arc<Semaphore>,
 }
 
 impl PeerApi {
-    pub fn new(
-        node: Arc<Node>,
-        cosigns: bool,
-        readiness: Arc<Readiness>,
-        stopping: CancellationToken,
-    ) -> Self {
-        Self { node, cosigns, readiness, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    pub fn new(node: Arc<Node>, cosigns: bool, stopping: CancellationToken) -> Self {
+        Self { node, cosigns, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
     }
 
     async fn accept<T>(&self, request: Request<T>) -> Reply<(Session, T)> {
@@ -76,10 +70,12 @@ impl PeerService for PeerApi {
             )));
         }
         node.freezes.check(&[Scope::All]).await?;
-        self.readiness.heard_from_peer();
+        node.peer_watch.heard(request.time_millis, false);
         Ok(Response::new(v1::HelloResponse {
             pools_generation: node.pools.generation(),
             missing_backups: Some(node.backups.missing()),
+            time_millis: unix_time_millis(),
+            store_failing: node.store.is_failing(),
         }))
     }
 
@@ -105,10 +101,8 @@ impl PeerService for PeerApi {
         request: Request<v1::CosignRequest>,
     ) -> Reply<Response<v1::CosignResponse>> {
         let (session, request) = self.accept(request).await?;
-        self.node
-            .detach(Priority::Foreground, p2::cosign(session, request))
-            .await
-            .map(Response::new)
+        let answer = self.node.detach(Priority::Foreground, p2::cosign(session, request));
+        self.node.activity.timed("cosign", answer).await.map(Response::new)
     }
 
     async fn vouch(

@@ -5,16 +5,15 @@ use futures_util::future::BoxFuture;
 use tonic::{Code, Request, Response, Status};
 use twinsign_core::Invalid;
 use twinsign_core::api::Name;
-use twinsign_core::protocol::Role;
 use twinsign_proto::v1::signer_service_server::SignerService;
 use twinsign_proto::{KeyChange, v1};
 
-use super::Readiness;
 use crate::access::{Caller, Operation};
 use crate::audit::Changing;
 use crate::compute::Priority;
 use crate::config::Client;
 use crate::keys::Key;
+use crate::monitor::Monitor;
 use crate::node::Node;
 use crate::p1::P1;
 use crate::{Reply, invalid};
@@ -25,14 +24,14 @@ pub const MAX_PAGE_SIZE: u32 = 1000;
 pub struct SignerApi {
     pub node: Arc<Node>,
     pub p1: Option<Arc<P1>>,
-    pub readiness: Arc<Readiness>,
+    pub monitor: Arc<Monitor>,
 }
 
 type Make<R> = for<'a> fn(&'a P1, &'a Client, &'a R) -> BoxFuture<'a, Reply<Arc<Key>>>;
 
 impl SignerApi {
     fn p1(&self) -> Reply<&Arc<P1>> {
-        let peer = &self.readiness.peer;
+        let peer = &self.monitor.peer;
         let refusal =
             || Status::failed_precondition(format!("this daemon only co-signs; call {peer}"));
         self.p1.as_ref().ok_or_else(refusal)
@@ -52,7 +51,8 @@ impl SignerApi {
                     .await;
             node.note_if_refused(Caller::Client(client), Changing(request), result).await
         };
-        let (nonce, key) = self.node.detach(Priority::Foreground, change).await?;
+        let change = self.node.detach(Priority::Foreground, change);
+        let (nonce, key) = self.node.activity.timed(R::NAME, change).await?;
         let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
         Ok((keys.pop(), receipts))
     }
@@ -177,7 +177,8 @@ impl SignerService for SignerApi {
         request: Request<v1::BatchSignRequest>,
     ) -> Reply<Response<v1::BatchSignResponse>> {
         let client = Caller::client(&self.node, &request).await?;
-        let result = async { self.p1()?.sign(&client, request.get_ref()).await }.await;
+        let sign = async { self.p1()?.sign(&client, request.get_ref()).await };
+        let result = self.node.activity.timed("sign", sign).await;
         self.node
             .note_if_refused(Caller::Client(client), request.into_inner(), result)
             .await
@@ -188,31 +189,9 @@ impl SignerService for SignerApi {
         &self,
         request: Request<v1::GetStatusRequest>,
     ) -> Reply<Response<v1::GetStatusResponse>> {
-        let (client, probe) =
-            (Caller::client(&self.node, &request).await?, self.readiness.probe().await);
-        let visible = |mut missing: v1::MissingBackups| {
-            missing
-                .key_names
-                .retain(|name| name.parse().is_ok_and(|name| client.may(Operation::Read, &name)));
-            missing
-        };
-        let problem = probe.as_ref().err();
-        let role = if self.p1.is_some() { Role::P1 } else { Role::P2 };
-        let peer = v1::PeerStatus {
-            party: self.readiness.peer.to_string(),
-            connected: self.readiness.connected(),
-            missing_backups: probe.clone().ok().flatten().map(visible),
-        };
-        Ok(Response::new(v1::GetStatusResponse {
-            party: self.node.me.name.to_string(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            ready: problem.is_none(),
-            problem: problem.map(|status| status.message().into()).unwrap_or_default(),
-            peers: vec![peer],
-            setups_in_progress: self.p1.iter().flat_map(|p1| p1.setups_in_progress()).collect(),
-            missing_backups: Some(visible(self.node.backups.missing())),
-            key_count: self.node.store.confirmed_key_count().await?.cast_signed(),
-            presignature_count: self.node.pools.total_depth(role) as i64,
-        }))
+        let client = Caller::client(&self.node, &request).await?;
+        let key_limit = usize::try_from(request.get_ref().key_limit)
+            .map_err(|_| Status::invalid_argument("`key_limit` is negative"))?;
+        self.monitor.status(&client, key_limit).await.map(Response::new)
     }
 }

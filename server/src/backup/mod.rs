@@ -7,7 +7,6 @@ mod read;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
@@ -24,11 +23,12 @@ use twinsign_proto::v1;
 use self::name::{Stem, short_hash};
 pub use self::party::PartyBackup;
 pub use self::read::{Found, read_backups};
+use crate::Reply;
 use crate::config::Config;
 use crate::keys::Key;
 use crate::node::Node;
 use crate::store::KeyRow;
-use crate::{Reply, files};
+use twinsign_client::files;
 
 const MAX_NAMES_IN_STATUS: usize = 100;
 /// Damage to a file changes nothing that we watch.
@@ -37,24 +37,28 @@ const RECHECK_INTERVAL: Duration = Duration::from_secs(600);
 pub struct Backups {
     dir: PathBuf,
     recipient: Recipient,
-    party: (Stem, Secret<Vec<u8>>),
-    party_is_written: AtomicBool,
+    recipient_tag: String,
+    party: Mutex<PartyFile>,
     missing: Mutex<Vec<Name>>,
 }
 
-impl Backups {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let (dir, recipient, mut party) =
-            (config.backup.dir.clone(), config.backup.recipient.clone(), PartyBackup::of(config)?);
-        let tag = short_hash(recipient.to_string().as_bytes());
+pub struct PartyFile {
+    stem: Stem,
+    plaintext: Secret<Vec<u8>>,
+    is_written: bool,
+}
+
+impl PartyFile {
+    fn of(config: &Config, dir: &Path, recipient_tag: &str) -> anyhow::Result<Self> {
+        let mut party = PartyBackup::of(config)?;
         let mut stem = Stem {
             subject: "party".into(),
             version: party.version(),
             revision: now_micros(),
-            recipient: tag,
+            recipient: recipient_tag.into(),
         };
         // Only the newest counts: a config that returns to an earlier one must outrank the one between.
-        if let Some(newest) = list(&dir)
+        if let Some(newest) = list(dir)
             .map(|(_, stem)| stem)
             .filter(|each| each.subject == stem.subject)
             .max_by_key(|each| each.revision)
@@ -67,15 +71,32 @@ impl Backups {
             };
         }
         party.revision = stem.revision;
-        let backups = Self {
-            dir,
-            recipient,
-            party: (stem, party.encode()?),
-            party_is_written: false.into(),
-            missing: Mutex::default(),
-        };
-        backups.whole_files(|stem| *stem == backups.party.0);
-        Ok(backups)
+        let is_written = !whole_files(dir, |each| *each == stem).is_empty();
+        Ok(Self { stem, plaintext: party.encode()?, is_written })
+    }
+}
+
+impl Backups {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let (dir, recipient) = (config.backup.dir.clone(), config.backup.recipient.clone());
+        let recipient_tag = short_hash(recipient.to_string().as_bytes());
+        let party = PartyFile::of(config, &dir, &recipient_tag)?.into();
+        Ok(Self { dir, recipient, recipient_tag, party, missing: Mutex::default() })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn party_of(&self, config: &Config) -> anyhow::Result<PartyFile> {
+        PartyFile::of(config, &self.dir, &self.recipient_tag)
+    }
+
+    /// So that a restore does not bring back a revoked client. If the write fails, the sweep goes on
+    /// trying, and reports it.
+    pub fn follow(&self, party: PartyFile) {
+        *self.party.lock() = party;
+        self.write_party().ok();
     }
 
     pub fn missing(&self) -> v1::MissingBackups {
@@ -89,20 +110,16 @@ impl Backups {
             subject: format!("key.{}", key.name),
             version: key.epoch.to_string(),
             revision,
-            recipient: self.party.0.recipient.clone(),
+            recipient: self.recipient_tag.clone(),
         }
     }
 
-    /// Those among the `wanted` whose checksum is right. It also notes whether the party's is.
-    fn whole_files(&self, wanted: impl Fn(&Stem) -> bool) -> HashSet<Stem> {
-        let is_whole = |name: &str, stem: &Stem| {
-            fs::read(self.dir.join(name)).is_ok_and(|bytes| stem.file_name(&bytes) == name)
-        };
-        let whole: HashSet<_> = list(&self.dir)
-            .filter(|(name, stem)| wanted(stem) && is_whole(name, stem))
-            .map(|(_, stem)| stem)
-            .collect();
-        self.party_is_written.store(whole.contains(&self.party.0), Ordering::Relaxed);
+    /// Gives the stem of every whole file, and notes whether the party's is among them.
+    fn survey(&self) -> HashSet<Stem> {
+        let (whole, mut party) = (whole_files(&self.dir, |_| true), self.party.lock());
+        // Listed again, since a reload may have written it meanwhile.
+        party.is_written = whole.contains(&party.stem)
+            || !whole_files(&self.dir, |each| *each == party.stem).is_empty();
         whole
     }
 
@@ -116,9 +133,10 @@ impl Backups {
     }
 
     fn write_party(&self) -> io::Result<()> {
-        if !self.party_is_written.load(Ordering::Relaxed) {
-            self.write(&self.party.0, &self.party.1)?;
-            self.party_is_written.store(true, Ordering::Relaxed);
+        let mut party = self.party.lock();
+        if !party.is_written {
+            self.write(&party.stem, &party.plaintext)?;
+            party.is_written = true;
         }
         Ok(())
     }
@@ -168,7 +186,8 @@ impl Node {
                 fs::metadata(&self.backups.dir).and_then(|dir| dir.modified()).ok(),
             );
             let now = Some((folder_changed, self.keys.changes()));
-            if (swept != now || swept_at.elapsed() > RECHECK_INTERVAL)
+            let party_is_written = self.backups.party.lock().is_written;
+            if (swept != now || !party_is_written || swept_at.elapsed() > RECHECK_INTERVAL)
                 && let Ok(missing) = self.sweep().await
             {
                 (swept, swept_at) = (now.filter(|_| missing.is_empty()), start);
@@ -184,7 +203,7 @@ impl Node {
     /// Gives the keys whose backup could not be written.
     async fn sweep(&self) -> Reply<Vec<Name>> {
         let (backups, started) = (&self.backups, now_micros());
-        let whole = block_in_place(|| backups.whole_files(|_| true));
+        let whole = block_in_place(|| backups.survey());
         let has_party = block_in_place(|| backups.write_party()).is_ok();
         let (mut missing, mut quiet) = (Vec::new(), !backups.missing.lock().is_empty());
         let check = |row: KeyRow| {
@@ -205,6 +224,15 @@ impl Node {
         self.keys.for_each_row(check).await?;
         Ok(missing)
     }
+}
+
+/// Those among the `wanted` whose checksum is right.
+fn whole_files(dir: &Path, wanted: impl Fn(&Stem) -> bool) -> HashSet<Stem> {
+    let is_whole = |name: &str, stem: &Stem| {
+        fs::read(dir.join(name)).is_ok_and(|bytes| stem.file_name(&bytes) == name)
+    };
+    let whole = list(dir).filter(|(name, stem)| wanted(stem) && is_whole(name, stem));
+    whole.map(|(_, stem)| stem).collect()
 }
 
 fn list(dir: &Path) -> impl Iterator<Item = (String, Stem)> + use<> {

@@ -12,7 +12,7 @@ use twinsign_core::api::{Identity, IdentityKey, Name};
 use zeroize::Zeroizing;
 
 use crate::config::Config;
-use crate::files;
+use twinsign_client::files;
 
 const FORMAT: &str = "twinsign/party-backup/v1";
 const IDENTITY_FILE: &str = "identity.pem";

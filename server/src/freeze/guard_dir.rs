@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Scope;
-use crate::files;
+use twinsign_client::files;
 
 const PREFIX: &str = "freeze.";
 

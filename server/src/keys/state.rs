@@ -14,12 +14,13 @@ use twinsign_core::audit::Event;
 use twinsign_core::key::KeyState;
 
 use super::{Key, NameLock, Slot};
+use crate::Reply;
 use crate::authorise::Authorised;
 use crate::freeze::Scope;
 use crate::node::Node;
 use crate::requests::Claim;
 use crate::store::Change;
-use crate::{Reply, files};
+use twinsign_client::files;
 
 const MIRROR_PREFIX: &str = "state.";
 
@@ -91,7 +92,7 @@ impl Node {
             vec![authorised.record(|client, request| Event::KeyStateChanged { client, request })];
         also.extend(self.requests.bind(claim, &[])?);
         let changed = self.apply_state(lock, key, new, also).await?;
-        tracing::info!(key = %key.info.name, client = %authorised.client().name, "the key is now {}", new.state);
+        authorised.log(&format!("the key is now {}", new.state));
         // A full backup folder must not stop a key from being disabled. `status` will show it.
         self.back_up(&changed).ok();
         Ok(changed)

@@ -9,6 +9,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Response, Status};
+use twinsign_client::process::unix_time_millis;
 use twinsign_client::transport::{Channel, Remote};
 use twinsign_core::protocol::VERSION;
 use twinsign_proto::v1;
@@ -49,13 +50,13 @@ impl Link {
         Self { session, remote, state: watch::Sender::new(Err(not_yet)), wanted: Notify::new() }
     }
 
-    pub fn is_up(&self) -> bool {
-        self.state.borrow().is_ok()
+    pub fn check_up(&self) -> Reply<()> {
+        self.state.borrow().as_ref().map(drop).map_err(Status::clone)
     }
 
     /// Waits briefly if the link is down, and then says why it is.
     pub async fn connection(&self) -> Reply<PeerConnection> {
-        if !self.is_up() {
+        if self.check_up().is_err() {
             self.wanted.notify_one();
             let mut state = self.state.subscribe();
             tokio::time::timeout(GRACE, state.wait_for(Result::is_ok)).await.ok();
@@ -133,8 +134,15 @@ impl PeerConnection {
     pub async fn hello(&self) -> Reply<v1::HelloResponse> {
         self.session.check_peer_not_frozen().await?;
         let deployment = self.session.node.deployment.to_string();
-        let request = v1::HelloRequest { protocol_version: VERSION, deployment };
-        Ok(self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await?.into_inner())
+        let request = v1::HelloRequest {
+            protocol_version: VERSION,
+            deployment,
+            time_millis: unix_time_millis(),
+        };
+        let hello =
+            self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await?.into_inner();
+        self.session.node.peer_watch.heard(hello.time_millis, hello.store_failing);
+        Ok(hello)
     }
 
     pub async fn call<T, F>(&self, send: impl FnOnce(PeerServiceClient<Channel>) -> F) -> Reply<T>

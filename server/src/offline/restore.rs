@@ -11,7 +11,7 @@ use twinsign_core::backup::ShareBackup;
 use twinsign_core::key::{Epoch, KeyInfo, KeyState};
 
 use super::{Found, open, plain};
-use crate::config::Config;
+use crate::config::{Config, Overrides};
 use crate::keys::{Key, Slot};
 use crate::node::Node;
 use crate::seal::SealingKey;
@@ -27,7 +27,12 @@ pub struct Restored {
 /// files if there is no config at `config_file`. Gives the keys that it restored.
 ///
 /// With `replace`, a key that is in another epoch, or deleted, goes back to its backup too.
-pub async fn restore(config_file: &Path, found: Found, replace: bool) -> Result<Vec<Restored>> {
+pub async fn restore(
+    config_file: &Path,
+    overrides: &Overrides,
+    found: Found,
+    replace: bool,
+) -> Result<Vec<Restored>> {
     if !config_file.exists() {
         let absent = || {
             format!(
@@ -39,7 +44,7 @@ pub async fn restore(config_file: &Path, found: Found, replace: bool) -> Result<
         check_owner(&found, &party.deployment, &party.party, party.identity_key()?)?;
         party.unpack(config_file)?;
     }
-    let config = Config::load(config_file)?;
+    let config = Config::load(config_file, overrides)?;
     check_owner(
         &found,
         &config.deployment,

@@ -5,11 +5,11 @@ use twinsign_core::audit::Event;
 
 use super::{open, plain};
 use crate::config::Config;
-use crate::files;
 use crate::keys::Keys;
 use crate::node::Node;
 use crate::seal::SealingKey;
 use crate::store::{Change, KeyRow};
+use twinsign_client::files;
 
 /// Seals every share under a new master key, which then replaces the old file.
 ///

@@ -64,7 +64,7 @@ impl P1 {
         also.extend(node.requests.bind(&claim, &[])?.filter(|_| as_asked));
         self.session.bar_older_setups(&key.info);
         let key = node.keys.put(&lock, Key::clone(&key), also).await?;
-        tracing::info!(key = %request.key, client = %client.name, "created a key");
+        authorised.log("created a key");
         self.supply.top_up(&key);
         if as_asked { Ok(key) } else { Err(name_taken(&request.key)) }
     }

@@ -1,19 +1,16 @@
 //! How many presignatures one key should get next.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use twinsign_core::api::SignRequest;
 
 use crate::config::PoolSize;
-
-/// A pool aims to hold about this much of its key's recent use.
-const HORIZON: Duration = Duration::from_secs(5);
+use crate::recent::Recent;
 
 pub struct Demand {
     full_batch: usize,
-    /// Signatures made, decaying over the horizon.
-    recent: f64,
-    recent_at: Instant,
+    /// A pool aims to hold about this many more than its minimum.
+    signatures: Recent,
     /// Wanted by requests right now.
     pub waiting: usize,
     /// In batches that have begun.
@@ -29,24 +26,19 @@ pub struct Order {
 
 impl Demand {
     pub fn new(full_batch: usize, now: Instant) -> Self {
-        Self { full_batch, recent: 0.0, recent_at: now, waiting: 0, coming: 0 }
+        Self { full_batch, signatures: Recent::new(now), waiting: 0, coming: 0 }
     }
 
     pub fn note_use(&mut self, count: usize, now: Instant) {
-        (self.recent, self.recent_at) = (self.recent(now) + count as f64, now);
+        self.signatures.add(count, now);
     }
 
     pub fn is_recent(&self, now: Instant) -> bool {
-        self.recent(now) >= 1.0
-    }
-
-    fn recent(&self, now: Instant) -> f64 {
-        let age = now.saturating_duration_since(self.recent_at);
-        self.recent * (-age.div_duration_f64(HORIZON)).exp()
+        self.signatures.count(now) >= 1.0
     }
 
     pub fn next_order(&self, depth: usize, size: PoolSize, now: Instant) -> Option<Order> {
-        let target = size.max.min(size.min + self.recent(now) as usize);
+        let target = size.max.min(size.min + self.signatures.count(now) as usize);
         // Requests are served in turn, so only the first one's share must fit at once.
         let waiting = self.waiting.min(SignRequest::MAX_ITEMS);
         let stock = depth + self.coming;
@@ -60,6 +52,8 @@ impl Demand {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     const SIZE: PoolSize = PoolSize { min: 16, max: 4096 };

@@ -64,6 +64,7 @@ impl Lane<'_> {
             match &result {
                 _ if !session.is_current(job.key()).await => job.obsolete(),
                 Err(cause) if !refused || *refusals > MAX_REFUSALS_IN_A_ROW => {
+                    session.node.activity.refill_failures.inc();
                     tracing::warn!(key = %job.key().info.name, "cannot refill: {}", cause.message());
                     job.failed(if refused {
                         Status::unavailable(cause.message())

@@ -54,7 +54,7 @@ impl P1 {
         node.erase_epoch(&old);
         self.supply.forget(&old);
         self.supply.top_up(&new);
-        tracing::info!(key = %name, client = %client.name, %epoch, "refreshed a key");
+        authorised.log(&format!("refreshed a key to epoch {epoch}"));
         Ok(new)
     }
 

@@ -32,7 +32,10 @@ impl P1 {
     ) -> Reply<v1::BatchSignResponse> {
         let signing = Arc::new(self.session.admit(Some(client), message).await?);
         let signatures = match &signing.claim.earlier {
-            Some(released) if !released.is_empty() => released.clone(),
+            Some(released) if !released.is_empty() => {
+                signing.authorised.log("gave the same result again");
+                released.clone()
+            }
             _ => self.sign_anew(&signing, message).await?,
         };
         let pairs = signing.targets.iter().zip(&signatures);
@@ -78,7 +81,8 @@ impl P1 {
                 .inspect(|_| drop(in_use));
             match self.session.node.detach(Priority::Foreground, attempt).await {
                 Err(unknown) if unknown.code() == Code::Aborted => {
-                    tracing::warn!(key = %signing.key.info.name, "trying again: {}", unknown.message());
+                    let (terms, reason) = (signing.authorised.terms(), unknown.message());
+                    tracing::warn!(request_id = %terms.request_id, key = %terms.key, reason, "trying again");
                 }
                 result => return result,
             }
@@ -113,6 +117,7 @@ async fn attempt(
         }
     };
     node.commit_signing(&signing, &signatures)?.await?;
+    node.note_signed(&signing);
     Ok(signatures)
 }
 

@@ -81,7 +81,7 @@ impl Supply {
         let mut last_batch = stock.last_batch.subscribe();
         let waiting = Waiting::new(&stock, count);
         let _turn = stock.turn.lock().await;
-        let mut failure = None;
+        let (mut failure, mut has_waited) = (None, false);
         loop {
             if let Some(spent) =
                 self.session.node.pools.spend_next(&self.session.pool_of(key), count)?
@@ -93,6 +93,9 @@ impl Supply {
             }
             if let Some(failure) = failure {
                 return Err(failure);
+            }
+            if !std::mem::replace(&mut has_waited, true) {
+                self.session.node.activity.pool_waits.inc();
             }
             self.schedule(&stock);
             last_batch.changed().await.ok();

@@ -47,7 +47,7 @@ pub async fn create(
     also.extend(node.requests.bind(&claim, &[])?);
     session.bar_older_setups(&key.info);
     node.keys.put(&lock, key, also).await?;
-    tracing::info!(key = %name, client = %authorised.client().name, "created a key");
+    authorised.log("created a key");
     conversation.finish(last, None).await
 }
 
@@ -81,6 +81,7 @@ pub async fn refresh(
     also.extend(node.requests.bind(&claim, &[])?);
     also.push(session.renew_setups_for(&next.info));
     node.keys.put(&lock, Key { next: Some(share), ..Key::clone(&old) }, also).await?;
+    authorised.log(&format!("stored its share of epoch {epoch}"));
     conversation.finish(last, Some(node.held_epoch(&next.info))).await
 }
 

@@ -44,5 +44,6 @@ async fn answer_or_refuse(
     committed.await?;
     let message = answered?.into_bytes();
     session.check_may_sign(&key.info.name).await?;
+    node.note_signed(&signing);
     Ok(v1::CosignResponse { message })
 }

@@ -129,11 +129,12 @@ impl Pools {
         Ok(Unlisted(StoredBatch::store(&self.vault, pool, share, batch).await?))
     }
 
-    pub fn add(&self, Unlisted(batch): Unlisted) -> Reply<()> {
+    /// Gives how many it holds.
+    pub fn add(&self, Unlisted(batch): Unlisted) -> Reply<usize> {
         let BatchHeader { id, pool, len } = batch.header.clone();
         let entry = self.witness.add(&id, u64::MAX >> (64 - len)).map_err(witness_failed)?;
         self.pools.lock().entry(pool).or_default().push(entry, batch);
-        Ok(())
+        Ok(len as usize)
     }
 
     /// P1's way: the oldest `count`, if there are that many.

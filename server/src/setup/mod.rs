@@ -1,121 +1,85 @@
-//! `init --local`: two parties and a client each make their own keys in their own folder, and
-//! then swap only what is public. No folder gets another's secret.
+//! Making a party, pairing it, and enrolling its clients. Each step changes one party's own folder.
 
-mod member;
-mod templates;
+mod local;
+mod pins;
+mod template;
 
-use std::fs;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use twinsign_client::encryption::Recipient;
+use anyhow::{Context, Result};
+use twinsign_client::config::read_identity;
+use twinsign_client::encryption::{Identities, Recipient};
+use twinsign_client::enrol::{self, Card, Certificates, PartyDetails};
+use twinsign_client::files::{ensure_private_dir, write_new};
+use twinsign_client::transport::{Address, Credentials};
+use twinsign_core::api::Name;
 
-use crate::files::{ensure_private_dir, write_new};
+pub use self::local::{PARTIES, Plan};
+pub use self::pins::{NewGrant, add_client, pair, remove_client};
+use crate::config::Config;
 use crate::seal::SealingKey;
 
-pub const PARTIES: [&str; 2] = ["p1", "p2"];
-const CLIENT: &str = "client";
+/// A folder with one party, or with a whole local setup.
+pub struct Layout(pub PathBuf);
 
-/// Where the pair will run.
-pub struct Plan {
-    /// Each party's host name, or `None` for loopback only.
-    pub hosts: Option<[String; 2]>,
-    pub ports: [u16; 2],
-    pub gateway_port: u16,
-    /// Each party's backup key. Without them, identities are made for a trial.
-    pub backup_recipients: Option<[Recipient; 2]>,
-    /// It will not outlive one process, so it leaves no witness behind.
+pub struct NewParty {
+    pub name: Name,
+    /// Where the peer and the clients will reach it.
+    pub address: Address,
+    /// Without it, an identity is made for the operator to move away.
+    pub backup_recipient: Option<Recipient>,
+    /// It will not outlive one process, so it leaves no witness behind and takes no fixed port.
     pub throwaway: bool,
 }
 
-impl Plan {
-    fn listen(&self, party: usize) -> SocketAddr {
-        let ip = if self.hosts.is_some() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-        (ip, self.ports[party]).into()
-    }
-
-    fn host(&self, party: usize) -> &str {
-        self.hosts.as_ref().map_or("127.0.0.1", |hosts| &hosts[party])
-    }
-
-    fn address(&self, party: usize) -> String {
-        format!("{}:{}", self.host(party), self.ports[party])
+impl NewParty {
+    /// Every interface, unless its address is on loopback.
+    fn listen(&self) -> SocketAddr {
+        let ip = match (self.address.host(), self.address.host().parse::<IpAddr>()) {
+            ("localhost", _) => Ipv4Addr::LOCALHOST.into(),
+            (_, Ok(ip)) if ip.is_loopback() => ip,
+            (_, Ok(IpAddr::V6(_))) => Ipv6Addr::UNSPECIFIED.into(),
+            _ => Ipv4Addr::UNSPECIFIED.into(),
+        };
+        SocketAddr::new(ip, self.address.port())
     }
 }
-
-/// The files of a local setup.
-pub struct Layout(pub PathBuf);
 
 impl Layout {
     pub fn daemon_config(&self, party: &str) -> PathBuf {
         self.0.join(party).join("twinsignd.toml")
     }
 
-    pub fn client_dir(&self) -> PathBuf {
-        self.0.join(CLIENT)
-    }
-
-    /// Written last, so its presence means that the setup is whole.
-    pub fn client_config(&self) -> PathBuf {
-        self.client_dir().join("twinsign.toml")
-    }
-
-    pub fn gateway_caller_dir(&self) -> PathBuf {
-        self.client_dir().join("gateway-caller")
-    }
-
-    /// Outside both parties' folders, because a daemon never holds these.
+    /// Outside the parties' folders, because a daemon never holds these.
     pub fn trial_identities(&self) -> PathBuf {
         self.0.join("backup-identities")
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.client_config().exists()
-            && PARTIES.iter().all(|party| self.daemon_config(party).exists())
+    /// Refuses, and writes nothing, if the party's folder holds anything. Gives its config's path.
+    pub fn create_party(&self, party: &NewParty) -> Result<PathBuf> {
+        let (name, dir) = (&party.name, self.0.join(party.name.as_str()));
+        enrol::create_member(&dir, name, party.address.host())?;
+        SealingKey::create_master(&dir.join("master.key"))?;
+        create_age_identity(&dir.join("encryption.key"))?;
+        // So that an earlier party's backups and their identity stay apart from these.
+        let id = hex::encode(rand::random::<[u8; 6]>());
+        let recipient = match &party.backup_recipient {
+            Some(recipient) => recipient.clone(),
+            None => {
+                ensure_private_dir(&self.trial_identities())?;
+                create_age_identity(&self.trial_identities().join(format!("{name}.{id}.txt")))?
+            }
+        };
+        let path = self.daemon_config(name.as_str());
+        write_new(&path, template::config(party, &id, &recipient)).map(|()| path)
     }
 
-    /// Refuses, and writes nothing, if any of the three folders holds anything.
-    pub fn create(&self, plan: &Plan) -> Result<()> {
-        let (party_dirs, client_dir) = (PARTIES.map(|party| self.0.join(party)), self.client_dir());
-        let dirs = || party_dirs.iter().chain([&client_dir]);
-        dirs().try_for_each(|dir| ensure_unused(dir))?;
-        dirs().try_for_each(|dir| ensure_private_dir(dir))?;
-
-        let create_party =
-            |index: usize| member::create(&party_dirs[index], PARTIES[index], &[plan.host(index)]);
-        let parties = [create_party(0)?, create_party(1)?];
-        let client = member::create(&client_dir, CLIENT, &["gateway"])?;
-        let deployment = hex::encode(rand::random::<[u8; 12]>());
-
-        let mut encryption_keys = Vec::new();
-        for (index, dir) in party_dirs.iter().enumerate() {
-            SealingKey::create_master(&dir.join("master.key"))?;
-            encryption_keys.push(create_age_identity(&dir.join("encryption.key"))?);
-            let recipient = match &plan.backup_recipients {
-                Some(recipients) => recipients[index].clone(),
-                None => {
-                    ensure_private_dir(&self.trial_identities())?;
-                    let file = format!("{}.{deployment}.txt", PARTIES[index]);
-                    create_age_identity(&self.trial_identities().join(file))?
-                }
-            };
-            let (peer_name, peer) = (PARTIES[1 - index], &parties[1 - index]);
-            write_new(&dir.join(format!("{peer_name}-ca.pem")), &peer.ca)?;
-            write_new(&dir.join(format!("{CLIENT}-ca.pem")), &client.ca)?;
-            write_new(&client_dir.join(format!("{peer_name}-ca.pem")), &peer.ca)?;
-            let config = templates::daemon(plan, &deployment, index, peer, &client, &recipient);
-            write_new(&self.daemon_config(PARTIES[index]), config)?;
-        }
-
-        let caller_dir = self.gateway_caller_dir();
-        ensure_private_dir(&caller_dir)?;
-        member::create_tls(&caller_dir, "gateway-caller", &[])?;
-        write_new(&caller_dir.join("gateway-ca.pem"), &client.ca)?;
-        write_new(
-            &self.client_config(),
-            templates::client(plan, &deployment, &parties, &encryption_keys),
-        )
+    /// A container can mount these only if they exist, and have the right owner.
+    pub fn create_writable_folders(&self, party: &Name) -> Result<()> {
+        let party = self.0.join(party.as_str());
+        let folders = [party.join("data"), party.join("guard"), self.0.join("backups")];
+        folders.iter().try_for_each(|folder| ensure_private_dir(folder))
     }
 }
 
@@ -124,15 +88,24 @@ fn create_age_identity(path: &Path) -> Result<Recipient> {
     write_new(path, identity).map(|()| recipient)
 }
 
-/// Empty folders inside it are fine: they may be mount points.
-fn ensure_unused(dir: &Path) -> Result<()> {
-    for entry in fs::read_dir(dir).into_iter().flatten() {
-        let path = entry?.path();
-        ensure!(
-            fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_none()),
-            "{} exists, and init never replaces anything, because keys may depend on it; choose an empty folder",
-            path.display()
-        );
-    }
-    Ok(())
+pub fn card_of(config: &Config) -> Result<Card> {
+    let missing = "a card needs `public_address` in the config: where the others reach this daemon";
+    let address = config.public_address.clone().context(missing)?;
+    let authority = config.authority()?;
+    config.check_certificate(&authority, &Credentials::load(&config.tls)?)?;
+    Ok(Card {
+        name: config.name.clone(),
+        identity_key: read_identity(&config.identity)?.public(),
+        tls_name: config.tls_name().clone(),
+        authority,
+        party: Some(PartyDetails {
+            address,
+            encryption_key: Identities::recipient_of(&config.encryption_key)?,
+        }),
+    })
+}
+
+pub fn certificates_of(config: &Config) -> Certificates<'_> {
+    let host = config.public_address.as_ref().map_or("localhost", Address::host);
+    Certificates { ca: config.ca.clone(), tls: config.tls.clone(), name: config.tls_name(), host }
 }

@@ -40,6 +40,16 @@ impl Store {
         Ok(page)
     }
 
+    /// Or 0. It looks only at the newest records, so that a start stays quick.
+    pub async fn last_signature_time(&self) -> Result<u64> {
+        let query = sqlx::query_scalar(
+            r#"SELECT time FROM audit
+               WHERE seq > (SELECT max(seq) - 10000 FROM audit) AND instr(line, '"event":"signed"')
+               ORDER BY seq DESC LIMIT 1"#,
+        );
+        Ok(query.fetch_optional(&self.readers).await?.unwrap_or(0))
+    }
+
     /// Whether pruned records are still waiting to be deleted.
     pub async fn has_pruned_audit_rows(&self) -> Result<bool> {
         let query = sqlx::query(

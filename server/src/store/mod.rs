@@ -11,6 +11,7 @@ mod stamp;
 mod writer;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use sqlx::SqlitePool;
@@ -38,6 +39,7 @@ pub struct Store {
     audit_key: Arc<SealingKey>,
     /// The files may hold a secret that the database no longer does.
     dirty: Arc<Notify>,
+    health: Arc<writer::Health>,
     readers: SqlitePool,
     writer: mpsc::UnboundedSender<writer::Job>,
     lookups: mpsc::UnboundedSender<requests::Lookup>,
@@ -109,6 +111,25 @@ impl Store {
             }
             // Lets one checkpoint serve many refreshes.
             tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    /// Whether the last commit failed.
+    pub fn is_failing(&self) -> bool {
+        self.health.failing.load(Ordering::Relaxed)
+    }
+
+    pub fn commit_failures(&self) -> u64 {
+        self.health.failures.load(Ordering::Relaxed)
+    }
+
+    /// Runs until dropped. A daemon that is not ready may get no request to show that it is again.
+    pub async fn keep_probing(&self) {
+        loop {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            if self.is_failing() {
+                self.commit(Vec::new()).await.ok();
+            }
         }
     }
 

@@ -10,10 +10,10 @@ use tokio::sync::mpsc;
 use twinsign_client::process::unix_time;
 use twinsign_core::api::Name;
 
-use super::writer::Writer;
+use super::writer::{Health, Writer};
 use super::{Stamp, Store, audit, requests, stamp};
-use crate::files;
 use crate::seal::SealingKey;
+use twinsign_client::files;
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
@@ -85,13 +85,28 @@ impl Store {
             .await?;
         let (writer, jobs) = mpsc::unbounded_channel();
         let (lookups, wanted) = mpsc::unbounded_channel();
+        let health = Arc::<Health>::default();
         tokio::spawn(
-            Writer { connection, stamp: stamp.current, audit_key: audit_key.clone(), audit }
-                .run(jobs, on_commit),
+            Writer {
+                health: health.clone(),
+                connection,
+                stamp: stamp.current,
+                audit_key: audit_key.clone(),
+                audit,
+            }
+            .run(jobs, on_commit),
         );
         tokio::spawn(requests::serve_lookups(readers.clone(), wanted));
         Ok(Opened {
-            store: Self { records_key, audit_key, dirty: Arc::default(), readers, writer, lookups },
+            store: Self {
+                records_key,
+                audit_key,
+                dirty: Arc::default(),
+                health,
+                readers,
+                writer,
+                lookups,
+            },
             stamp,
             lost_its_wal,
         })

@@ -1,6 +1,7 @@
 //! The one task that writes. Whatever queues up during a commit goes into the next one together.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tokio::sync::{mpsc, oneshot};
@@ -56,7 +57,14 @@ pub(super) enum Job {
     Close,
 }
 
+#[derive(Default)]
+pub(super) struct Health {
+    pub failing: AtomicBool,
+    pub failures: AtomicU64,
+}
+
 pub(super) struct Writer {
+    pub health: Arc<Health>,
     pub connection: SqliteConnection,
     pub stamp: u32,
     pub audit_key: Arc<SealingKey>,
@@ -66,7 +74,7 @@ pub(super) struct Writer {
 impl Writer {
     pub async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Job>, on_commit: impl Fn(u32)) {
         let (mut jobs, mut changes, mut waiters) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut closing, mut failing) = (false, false);
+        let mut closing = false;
         while !closing && queue.recv_many(&mut jobs, MAX_GROUP).await > 0 {
             let mut scrub = None;
             for job in jobs.drain(..) {
@@ -83,16 +91,17 @@ impl Writer {
             let flush = closing || scrub.is_some() || changes.len() >= MAX_GROUP;
             if !waiters.is_empty() || (flush && !changes.is_empty()) {
                 let result = self.commit(std::mem::take(&mut changes)).await;
+                let was_failing = self.health.failing.swap(result.is_err(), Ordering::Relaxed);
                 match &result {
                     Ok(()) => on_commit(self.stamp),
                     Err(error) => {
                         sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
-                        if !failing {
+                        self.health.failures.fetch_add(1, Ordering::Relaxed);
+                        if !was_failing {
                             tracing::error!("{error}");
                         }
                     }
                 }
-                failing = result.is_err();
                 waiters.drain(..).for_each(|waiter| drop(waiter.send(result.clone())));
             }
             if let Some(done) = scrub {

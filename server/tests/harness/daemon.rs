@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use twinsign_client::KeyInfo;
 use twinsign_client::transport::{Authority, Credentials, Remote};
 use twinsign_server::config::Config;
@@ -17,13 +19,14 @@ pub struct Daemon {
     pub dir: PathBuf,
     pub witness_dir: PathBuf,
     pub log_level: &'static str,
+    pub env: Vec<(&'static str, String)>,
     child: Option<Child>,
 }
 
 impl Daemon {
     pub fn new(dir: PathBuf, witness_dir: PathBuf) -> Self {
         fs::create_dir(&witness_dir).unwrap();
-        let daemon = Self { dir, witness_dir, log_level: "info", child: None };
+        let daemon = Self { dir, witness_dir, log_level: "info", env: Vec::new(), child: None };
         daemon.edit_config("/dev/shm", daemon.witness_dir.to_str().unwrap());
         daemon
     }
@@ -33,7 +36,7 @@ impl Daemon {
     }
 
     pub fn config(&self) -> Config {
-        Config::load(&self.config_file()).unwrap()
+        Config::load(&self.config_file(), &Default::default()).unwrap()
     }
 
     pub fn edit_config(&self, from: &str, to: &str) {
@@ -45,14 +48,14 @@ impl Daemon {
     }
 
     pub fn authority(&self) -> Authority {
-        Authority::load(&self.config().ca).unwrap()
+        self.config().authority().unwrap()
     }
 
     /// This daemon, as the holder of `credentials` would call it.
     pub fn remote(&self, credentials: &Credentials) -> Remote {
         let config = self.config();
         let address = config.listen.to_string().try_into().unwrap();
-        Remote::new(&config.name, &address, &self.authority(), credentials).unwrap()
+        Remote::new(&config.name, &address, self.authority(), credentials.clone())
     }
 
     /// Runs `twinsignd ARGS --config FILE` to its end.
@@ -71,6 +74,7 @@ impl Daemon {
             .args(args)
             .arg("--config")
             .arg(self.config_file())
+            .envs(self.env.clone())
             .env("TWINSIGN_LOG", self.log_level);
         command
     }
@@ -88,7 +92,7 @@ impl Daemon {
         until("the daemon listens", async || {
             let exited = self.child.as_mut().unwrap().try_wait().unwrap();
             assert!(exited.is_none(), "the daemon exited:\n{}", self.log());
-            tokio::net::TcpStream::connect(address).await.is_ok()
+            TcpStream::connect(address).await.is_ok()
         })
         .await;
     }
@@ -163,6 +167,27 @@ impl Daemon {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.dir.join("log")).unwrap_or_default()
+    }
+
+    /// The status line and the body of a page on the metrics port.
+    pub async fn get(&self, path: &str) -> (String, String) {
+        let mut tcp = TcpStream::connect(self.config().metrics.unwrap().listen).await.unwrap();
+        tcp.write_all(format!("GET {path} HTTP/1.1\r\nHost: x\r\n\r\n").as_bytes()).await.unwrap();
+        let mut response = String::new();
+        tcp.read_to_string(&mut response).await.unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head.lines().next().unwrap().into(), body.into())
+    }
+
+    /// The value of the one series of `twinsign_NAME` that has these labels.
+    pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        let (page, start) = (self.get("/metrics").await.1, format!("twinsign_{name}{{"));
+        let fits =
+            |line: &&str| line.starts_with(&start) && labels.iter().all(|each| line.contains(each));
+        let [line] = page.lines().filter(fits).collect::<Vec<_>>()[..] else {
+            panic!("not exactly one {name} {labels:?} in {page}")
+        };
+        line.rsplit(' ').next().unwrap().parse().unwrap()
     }
 
     pub fn database(&self) -> PathBuf {

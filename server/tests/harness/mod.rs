@@ -2,6 +2,7 @@
 // Each test program uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+pub mod cards;
 mod daemon;
 mod tap;
 
@@ -43,15 +44,22 @@ pub struct Pair {
 impl Pair {
     /// Runs `init --local`, and starts nothing.
     pub fn init() -> Self {
+        Self::set_up(|dir, base_port| {
+            let mut init = Command::new(TWINSIGND);
+            init.args(["init", "--base-port", &base_port.to_string(), "--local"]).arg(dir);
+            succeeded(init.output().unwrap());
+        })
+    }
+
+    /// `fill` gets an empty folder and twenty free ports, and makes `p1`, `p2` and `client` there.
+    pub fn set_up(fill: impl FnOnce(&Path, u16)) -> Self {
         // Below the ephemeral range. Holding one port of the twenty claims them all.
         let (base_port, _port_claim) = (20_000..30_000)
             .step_by(20)
             .find_map(|base: u16| Some((base, TcpListener::bind(("127.0.0.1", base + 18)).ok()?)))
             .unwrap();
         let dir = TempDir::new().unwrap();
-        let mut init = Command::new(TWINSIGND);
-        init.args(["init", "--base-port", &base_port.to_string(), "--local"]).arg(dir.path());
-        succeeded(init.output().unwrap());
+        fill(dir.path(), base_port);
         let _witnesses = TempDir::new_in("/dev/shm").unwrap();
         let daemon = |name| Daemon::new(dir.path().join(name), _witnesses.path().join(name));
         Self { p1: daemon("p1"), p2: daemon("p2"), dir, _witnesses, _port_claim }
@@ -84,7 +92,7 @@ impl Pair {
         );
         let grants = r#"grants = [{ keys = ["*"], operations = ["sign"] }]"#;
         let entry = format!(
-            "[[clients]]\nname = \"second\"\nidentity_key = \"{key}\"\nca = {ca:?}\n{grants}\n\n[[clients]]"
+            "[[clients]]\nname = \"second\"\nidentity_key = \"{key}\"\nca = {ca:?}\ntls_name = \"client\"\n{grants}\n\n[[clients]]"
         );
         self.p1.edit_config("[[clients]]", &entry);
         self.p2.edit_config("[[clients]]", &entry);
@@ -172,7 +180,8 @@ impl Pair {
     /// The unspent presignatures at each party.
     pub async fn depths(&self) -> [u64; 2] {
         let depth = async |daemon| {
-            let status = self.stub(daemon).get_status(v1::GetStatusRequest {}).await.unwrap();
+            let status =
+                self.stub(daemon).get_status(v1::GetStatusRequest::default()).await.unwrap();
             status.into_inner().presignature_count as u64
         };
         [depth(&self.p1).await, depth(&self.p2).await]

@@ -68,7 +68,7 @@ impl Tap {
             hook: Arc::new(Mutex::new(Box::new(|_| true))),
             code_of_loss: Arc::new(Mutex::new(Code::Unavailable)),
         };
-        let gate = Gate::new(&p2.credentials(), vec![(p1.authority(), "p1")]).unwrap();
+        let gate = Gate::new(&p2.credentials(), vec![(p1.authority(), super::name("p1"))]).unwrap();
         let routes = Routes::new(PeerServiceServer::new(relay.clone()));
         let serve = async { gate.serve(listener, routes, std::future::pending()).await.unwrap() };
         Self { relay, _server: AbortOnDropHandle::new(tokio::spawn(serve)) }

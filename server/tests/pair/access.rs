@@ -158,7 +158,7 @@ async fn a_certificate_opens_only_its_own_service() {
         let channel = pair.p2.remote(credentials).channel();
         let results = [
             SignerServiceClient::new(channel.clone())
-                .get_status(v1::GetStatusRequest {})
+                .get_status(v1::GetStatusRequest::default())
                 .await
                 .map(drop),
             PeerServiceClient::new(channel.clone())
@@ -216,7 +216,7 @@ async fn strangers_impostors_and_plaintext_are_turned_away() {
     let plaintext =
         tonic::transport::Endpoint::try_from(format!("http://{}", pair.p1.config().listen));
     let mut stub = SignerServiceClient::new(plaintext.unwrap().connect_lazy());
-    assert!(stub.get_status(v1::GetStatusRequest {}).await.is_err());
+    assert!(stub.get_status(v1::GetStatusRequest::default()).await.is_err());
 }
 
 /// Gives `member` a new CA that the others trust, and a certificate from it that expired in 2020.

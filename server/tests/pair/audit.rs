@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tonic::Code;
-use twinsign_client::transport::{Authority, Gate};
+use twinsign_client::transport::Gate;
 use twinsign_client::{Client, HashFunction, Item, KeyKind, new_request_id};
 use twinsign_proto::v1;
 
@@ -283,8 +283,8 @@ async fn a_hostile_daemon_cannot_make_the_reader_loop_or_accept_unsigned_records
             checkpoint: checkpoint.into(),
             newest_seq: 9,
         });
-        let client_ca = Authority::load(&pair.p1.config().clients[0].ca).unwrap();
-        let gate = Gate::new(&pair.p1.credentials(), vec![(client_ca, "client")]).unwrap();
+        let client_ca = pair.p1.config().clients[0].authority().unwrap();
+        let gate = Gate::new(&pair.p1.credentials(), vec![(client_ca, name("client"))]).unwrap();
         let listener = tokio::net::TcpListener::bind(pair.p1.config().listen).await.unwrap();
         let routes =
             tonic::service::Routes::new(v1::audit_service_server::AuditServiceServer::new(page));

@@ -134,13 +134,14 @@ async fn no_key_is_confirmed_without_its_backup_and_status_shows_one_that_is_mis
             "cannot write the backup",
         );
         assert_refused(client.get_key(&name("new")).await, Code::NotFound, "no key");
-        let shown = async || pair.json(&["status"]).await[0]["without_backup"].clone();
-        let wanted = json!([{ "party": format!("p{}", index + 1), "count": 1, "keys": ["key"] }]);
+        let shown =
+            async || pair.json(&["status"]).await[0]["parties"][index]["without_backup"].clone();
+        let wanted = json!({ "count": 1, "keys": ["key"] });
         until("status shows it", async || shown().await == wanted).await;
         pair.sign(&key, 1).await;
 
         fs::remove_file(&dir).unwrap();
-        until("it is written again", async || shown().await == json!([])).await;
+        until("it is written again", async || shown().await["count"] == 0).await;
         assert!(pair.party(index).backup_of(&key).exists());
         pair.create("new", KeyKind::Hashes).await;
     }

@@ -30,13 +30,17 @@ impl Gateway {
     /// With the certificate in `folder` of the setup.
     fn remote(&self, pair: &Pair, folder: &str) -> Remote {
         let dir = pair.dir.path().join(folder);
-        let credentials =
-            Credentials::load(&Tls { certificate: dir.join("tls.pem"), key: dir.join("tls.key") });
-        let authority =
-            Authority::load(&pair.dir.path().join("client/gateway-caller/gateway-ca.pem"));
+        let credentials = Credentials::load(&Tls {
+            certificate: dir.join("tls.pem"),
+            key: dir.join("tls.key"),
+            name: None,
+        });
+        let authority = Authority::load(
+            &pair.dir.path().join("client/gateway-caller/gateway-ca.pem"),
+            &name("localhost"),
+        );
         let address = self.address.clone().try_into().unwrap();
-        Remote::new(&name("localhost"), &address, &authority.unwrap(), &credentials.unwrap())
-            .unwrap()
+        Remote::new(&name("localhost"), &address, authority.unwrap(), credentials.unwrap())
     }
 }
 
@@ -134,4 +138,29 @@ async fn the_daemon_and_the_gateway_serve_health_and_reflection() {
             reflection::server_reflection_response::MessageResponse::FileDescriptorResponse(_)
         ));
     }
+}
+
+#[tokio::test]
+async fn a_running_gateway_takes_up_a_new_certificate_and_a_new_list_of_callers() {
+    let pair = Pair::start().await;
+    let gateway = Gateway::start(&pair);
+    let call = async |remote: &Remote, channel| {
+        let reply =
+            SignerServiceClient::new(channel).get_status(v1::GetStatusRequest::default()).await;
+        reply.map_err(|status| remote.explain(status))
+    };
+    let old = gateway.remote(&pair, "client/gateway-caller");
+    let open = old.channel();
+    call(&old, open.clone()).await.unwrap();
+
+    pair.json(&["renew-certificate", "--days", "5"]).await;
+    let renewed = gateway.remote(&pair, "client/gateway-caller");
+    call(&renewed, renewed.channel()).await.unwrap();
+
+    let config = std::fs::read_to_string(pair.client_config_file()).unwrap();
+    let config = config.replace(r#"callers = ["gateway-caller"]"#, r#"callers = ["another"]"#);
+    std::fs::write(pair.client_config_file(), config).unwrap();
+    until("the open connection is cut", async || call(&old, open.clone()).await.is_err()).await;
+    let refused = call(&renewed, renewed.channel()).await;
+    assert_refused(refused, Code::Unauthenticated, "not the name in our certificate");
 }

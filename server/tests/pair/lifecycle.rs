@@ -77,7 +77,7 @@ fn init_never_replaces_a_setup() {
 }
 
 #[tokio::test]
-async fn a_bad_config_stops_the_daemon_with_its_cause() {
+async fn a_bad_config_fails_the_check_and_stops_the_daemon_with_its_cause() {
     let pair = Pair::init();
     let (good, config) = (fs::read_to_string(pair.p1.config_file()).unwrap(), pair.p1.config());
     let (peer_key, client_key) =
@@ -87,7 +87,8 @@ async fn a_bad_config_stops_the_daemon_with_its_cause() {
         (r#"["create","#, r#"["mint","#, "unknown variant `mint`"),
         ("retry_window_hours = 24", "retry_window_hours = 1", "at least 2"),
         ("min = 16", "min = 0", "1 <= min"),
-        ("client-ca.pem", "p2-ca.pem", "share a CA"),
+        ("p2-ca.pem", "ca.pem", "its peer share a CA"),
+        ("\"client-ca.pem\"", "\"ca.pem\"\ntls_name = \"p1\"", "share a CA and a TLS name"),
         (&client_key, &peer_key, "the peer's identity key"),
         (r#""guard""#, r#""data/guard""#, "outside data_dir"),
         (pair.p1.witness_dir.to_str().unwrap(), "/proc", "memory-backed"),
@@ -96,9 +97,11 @@ async fn a_bad_config_stops_the_daemon_with_its_cause() {
         ("tls.pem", "absent.pem", "absent.pem: No such file"),
     ] {
         pair.p1.edit_config(from, to);
-        let output = pair.p1.run(&["serve"]).await;
-        assert_failed(&output, cause);
-        assert!(!String::from_utf8_lossy(&output.stderr).contains("PRIVATE KEY"));
+        for command in ["check", "serve"] {
+            let output = pair.p1.run(&[command]).await;
+            assert_failed(&output, cause);
+            assert!(!String::from_utf8_lossy(&output.stderr).contains("PRIVATE KEY"));
+        }
         fs::write(pair.p1.config_file(), &good).unwrap();
     }
 }
@@ -142,4 +145,44 @@ async fn a_request_in_flight_finishes_before_a_graceful_stop() {
         assert!(!daemon.log().contains("cutting them off"));
         assert_eq!(daemon.copy_data().0.into_keys().collect::<Vec<_>>(), [daemon.database()]);
     }
+}
+
+#[tokio::test]
+async fn the_check_passes_a_good_config_and_creates_nothing() {
+    let pair = Pair::init();
+    let before = files_under(pair.dir.path());
+    assert!(succeeded(pair.p1.run(&["check"]).await).contains("p1 takes clients' requests"));
+    assert!(succeeded(pair.p2.run(&["check"]).await).contains("p2 co-signs for p1"));
+    assert_eq!(files_under(pair.dir.path()), before);
+    assert!(!pair.p1.dir.join("data").exists());
+}
+
+#[tokio::test]
+async fn the_environment_overrides_the_file_and_takes_secrets_only_as_paths() {
+    let mut pair = Pair::init();
+    let (secret, master_key) = (pair.dir.path().join("secret"), pair.p1.dir.join("master.key"));
+    let key_text = fs::read_to_string(&master_key).unwrap();
+    fs::rename(master_key, &secret).unwrap();
+    for (name, value, cause) in [
+        ("TWINSIGND_POOL_MINN", "3", "TWINSIGND_POOL_MINN: there is no such setting"),
+        ("TWINSIGND_POOL_MIN", "many", "TWINSIGND_POOL_MIN: invalid digit"),
+        ("TWINSIGND_POOL_MIN", "0", "1 <= min"),
+        ("TWINSIGND_MASTER_KEY", &key_text, "not the secret itself"),
+    ] {
+        pair.p1.env = vec![(name, value.into())];
+        let output = pair.p1.run(&["check"]).await;
+        assert_failed(&output, cause);
+        assert!(!String::from_utf8_lossy(&output.stderr).contains(&key_text));
+    }
+
+    pair.p1.env = vec![
+        ("TWINSIGND_MASTER_KEY", secret.display().to_string()),
+        ("TWINSIGND_POOL_MIN", "40".into()),
+        ("TWINSIGND_LISTEN", String::new()),
+    ];
+    assert!(succeeded(pair.p1.run(&["check"]).await).contains("TWINSIGND_POOL_MIN overrides"));
+    let pair = pair.started().await;
+    pair.create("key", KeyKind::Hashes).await;
+    until("the pool is deeper", async || pair.depths().await == [40, 40]).await;
+    succeeded(pair.p1.run(&["reload"]).await);
 }

@@ -78,5 +78,5 @@ async fn connections_are_limited_for_each_client_and_silent_strangers_block_nobo
         connections.push(connect().await.unwrap());
     }
     assert_refused(connect().await.map(drop), Code::Unavailable, "too many");
-    pair.stub(&pair.p1).get_status(v1::GetStatusRequest {}).await.unwrap();
+    pair.stub(&pair.p1).get_status(v1::GetStatusRequest::default()).await.unwrap();
 }

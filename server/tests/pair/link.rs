@@ -176,7 +176,8 @@ async fn a_malformed_status_from_the_peer_is_only_an_error() {
     for in_trailers in [false, true] {
         let mut pair = Pair::init();
         let listener = tokio::net::TcpListener::bind(pair.p2.config().listen).await.unwrap();
-        let gate = Gate::new(&pair.p2.credentials(), vec![(pair.p1.authority(), "p1")]).unwrap();
+        let gate =
+            Gate::new(&pair.p2.credentials(), vec![(pair.p1.authority(), name("p1"))]).unwrap();
         let server = tokio::spawn(gate.serve(
             listener,
             Routes::new(Garbler { in_trailers }),

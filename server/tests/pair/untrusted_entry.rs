@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status};
 use twinsign_client::config::read_identity;
-use twinsign_client::transport::{Authority, Channel, Gate};
+use twinsign_client::transport::{Channel, Gate};
 use twinsign_client::{Client, KeyInfo, KeyKind, KeySpec, KeyState, PrivateKey, new_request_id};
 use twinsign_core::api::Statement;
 use twinsign_proto::v1;
@@ -115,7 +115,7 @@ async fn liar_before(pair: &Pair) -> (Liar, Client) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut config = pair.client_config();
     config.parties[0].address = listener.local_addr().unwrap().to_string().try_into().unwrap();
-    let callers = vec![(Authority::load(&pair.p1.config().clients[0].ca).unwrap(), "client")];
+    let callers = vec![(pair.p1.config().clients[0].authority().unwrap(), name("client"))];
     let gate = Gate::new(&pair.p1.credentials(), callers).unwrap();
     tokio::spawn(gate.serve(
         listener,

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use twinsign_client::Name;
 use twinsign_client::audit::{self, Chain, Event, Log, Record, Span};
 use twinsign_client::config::Config;
-use twinsign_client::process::unix_time;
+use twinsign_client::process::{date, unix_time};
 use twinsign_core::api::{Action, IdentityKey};
 
 use crate::Context;
-use crate::output::{date, write_lines};
+use crate::output::write_lines;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -154,6 +154,12 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
         },
         Event::KeyRestored { key, epoch, state } => {
             format!("restored key {key}, {state} in epoch {epoch}")
+        }
+        Event::ClientsChanged { added, changed, removed } => {
+            let list =
+                |names: &Vec<Name>| names.iter().map(Name::as_str).collect::<Vec<_>>().join(" ");
+            let [added, changed, removed] = [added, changed, removed].map(list);
+            format!("added clients [{added}], changed [{changed}] and removed [{removed}]")
         }
         Event::MasterKeyRotated => "rotated its master key".into(),
         Event::Refused { caller, call, code, reason, .. } => {

@@ -5,6 +5,8 @@ use anyhow::{Context as _, Result, ensure};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tonic::Code;
+use twinsign_client::files::open;
+use twinsign_client::process::date;
 use twinsign_client::{
     Client, CurveId, Key, KeyKind, KeySpec, KeyState, MtaId, Name, Path, PrivateKey, RequestId,
     Scheme, new_request_id,
@@ -12,8 +14,7 @@ use twinsign_client::{
 use zeroize::Zeroizing;
 
 use crate::Context;
-use crate::output::{Output, date};
-use crate::payload::open;
+use crate::output::Output;
 use crate::progress::watch_first_refill;
 
 /// What is fixed when a key is created.

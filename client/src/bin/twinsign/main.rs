@@ -2,6 +2,7 @@
 
 mod audit;
 mod bench;
+mod enrol;
 mod hash_list;
 mod key;
 mod output;
@@ -12,15 +13,16 @@ mod status;
 mod verify;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::net::TcpListener;
 use twinsign_client::config::Config;
 use twinsign_client::gateway::Gateway;
-use twinsign_client::{Client, process};
+use twinsign_client::{Client, logging, process};
 
 use crate::output::Output;
 
@@ -46,6 +48,15 @@ struct Cli {
     /// Print each result as one line of JSON
     #[arg(long, global = true)]
     json: bool,
+    /// How long to keep trying after an error that a retry can help
+    #[arg(
+        long,
+        global = true,
+        value_name = "SECONDS",
+        env = "TWINSIGN_RETRY_SECONDS",
+        default_value_t = 10
+    )]
+    retry_seconds: u32,
     #[command(subcommand)]
     command: Command,
 }
@@ -59,7 +70,7 @@ enum Command {
     Sign(sign::Args),
     /// Check a signature
     Verify(verify::Args),
-    /// Say whether signing works, and exit with 0 only if it does
+    /// Show both parties on one screen, and exit with 0 only if signing works
     Status,
     /// List, export, verify and compare the parties' audit logs
     #[command(subcommand)]
@@ -72,24 +83,33 @@ enum Command {
         #[arg(long, value_name = "IP:PORT")]
         listen: Option<SocketAddr>,
     },
+    #[command(flatten)]
+    Enrol(enrol::Command),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// What every command gets.
 struct Context {
     config_file: PathBuf,
     host: Option<String>,
+    retry_period: Duration,
     output: Output,
 }
 
 impl Context {
-    fn config(&self) -> Result<Config> {
+    fn config_file(&self) -> Result<&Path> {
         anyhow::ensure!(
             self.config_file.exists(),
             "there is no config at {}; pass --config FILE or set TWINSIGN_CONFIG. \
-             `twinsignd init --local DIR` writes one to DIR/client/twinsign.toml",
+             `twinsign init` writes one, and so does `twinsignd init --local DIR`",
             self.config_file.display()
         );
-        let mut config = Config::load(&self.config_file)?;
+        Ok(&self.config_file)
+    }
+
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::load(self.config_file()?)?;
         if let Some(host) = &self.host {
             for party in &mut config.parties {
                 party.address = party.address.at_host(host).context("--host")?;
@@ -99,7 +119,7 @@ impl Context {
     }
 
     fn client(&self) -> Result<Client> {
-        Ok(Client::new(&self.config()?)?)
+        Ok(Client::new(&self.config()?)?.with_retry_period(self.retry_period))
     }
 }
 
@@ -116,8 +136,10 @@ async fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<()> {
     process::harden()?;
-    let context =
-        Context { config_file: cli.config, host: cli.host, output: Output::new(cli.json) };
+    logging::start(if matches!(cli.command, Command::Gateway { .. }) { "info" } else { "off" })?;
+    let (retry_period, output) =
+        (Duration::from_secs(cli.retry_seconds.into()), Output::new(cli.json));
+    let context = Context { config_file: cli.config, host: cli.host, retry_period, output };
     match cli.command {
         Command::Key(command) => key::run(&context, command).await,
         Command::Sign(args) => sign::run(&context, args).await,
@@ -126,14 +148,15 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Audit(command) => audit::run(&context, command).await,
         Command::Bench(args) => bench::run(&context, args).await,
         Command::Gateway { listen } => gateway(&context, listen).await,
+        Command::Enrol(command) => enrol::run(&context, command),
+        Command::Completions { shell } => Ok(process::print_completions(shell, Cli::command())?),
     }
 }
 
 async fn gateway(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
-    process::start_logging("info");
     let config = context.config()?;
     let section = config.gateway.as_ref().context("the config has no [gateway] section")?;
-    let gateway = Gateway::new(&config, &section.callers_ca)?;
+    let gateway = Gateway::new(&config)?;
     let (address, shutdown) = (listen.unwrap_or(section.listen), process::shutdown_signal()?);
     let listener =
         TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;

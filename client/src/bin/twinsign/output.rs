@@ -58,9 +58,3 @@ pub fn write_lines(mut lines: impl Iterator<Item = String>) -> Result<()> {
     let written = lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush());
     written.context("cannot write the results")
 }
-
-/// Seconds since the Unix epoch, as RFC 3339.
-pub fn date(seconds: u64) -> Option<String> {
-    let time = time::OffsetDateTime::from_unix_timestamp(seconds.cast_signed()).ok()?;
-    time.format(&time::format_description::well_known::Rfc3339).ok()
-}

@@ -1,10 +1,10 @@
 //! The arguments that `sign` and `verify` share.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use twinsign_client::files::open;
 use twinsign_client::{Error, HashFunction, Item, Payload};
 use twinsign_core::api::{SignRequest, parse_hex};
 
@@ -47,15 +47,4 @@ fn read_message(file: &Path) -> Result<Vec<u8>> {
     read.with_context(|| format!("cannot read {}", file.display()))?;
     ensure!(message.len() <= LIMIT, "a message may have {LIMIT} bytes; hash a larger one yourself");
     Ok(message)
-}
-
-pub fn is_stdin(file: &Path) -> bool {
-    file == Path::new("-")
-}
-
-pub fn open(file: &Path) -> Result<Box<dyn Read + Send>> {
-    if is_stdin(file) {
-        return Ok(Box::new(io::stdin()));
-    }
-    Ok(Box::new(File::open(file).with_context(|| format!("cannot open {}", file.display()))?))
 }

@@ -6,11 +6,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use twinsign_client::files::{is_stdin, open};
 use twinsign_client::{Client, Item, KeySpec, Name, RequestId, Signed, new_request_id};
 
 use crate::Context;
 use crate::hash_list::{HashList, Line};
-use crate::payload::{PayloadArgs, is_stdin, open};
+use crate::payload::PayloadArgs;
 
 /// Part of the documented meaning of `--request-id`.
 const BATCH_LEN: usize = 256;
@@ -46,7 +47,8 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     }
     let (item, client) = (args.payload.item()?, connect(context, &args).await?);
     let id = args.request_id.unwrap_or_else(new_request_id);
-    context.output.record(describe(&client.sign(&args.name, item, id).await?))
+    let signed = client.sign(&args.name, item, id.clone()).await;
+    context.output.record(describe(&signed.with_context(|| format!("request {id}"))?))
 }
 
 async fn connect(context: &Context, args: &Args) -> Result<Client> {

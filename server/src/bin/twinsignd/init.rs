@@ -1,61 +1,122 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::value_parser;
 use twinsign_client::encryption::Recipient;
 use twinsign_client::transport::Address;
-use twinsign_server::setup::{Layout, PARTIES, Plan};
+use twinsign_core::api::Name;
+use twinsign_server::setup::{Layout, NewParty, PARTIES, Plan};
 
 use crate::print;
 
 const GATEWAY_OFFSET: u16 = 19;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Args {
+    /// Make this one party, such as p1 or p2. Of a pair, the name that sorts first takes the requests
+    #[arg(long, value_name = "NAME", group = "what", requires = "address")]
+    party: Option<Name>,
+    /// Where the other party and the clients will reach it
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "local")]
+    address: Option<Address>,
+    /// Put it in DIR/NAME, and its backups in DIR/backups
+    #[arg(long, default_value = ".", conflicts_with = "local")]
+    dir: PathBuf,
+    /// The age public key for its backups; with --local, one for both parties or one for each.
+    /// Without it, init makes identities for you to move off this machine
+    #[arg(
+        long,
+        alias = "backup-recipient",
+        value_name = "KEYS",
+        value_delimiter = ',',
+        env = "TWINSIGN_BACKUP_RECIPIENTS"
+    )]
+    backup_recipients: Vec<String>,
     /// Make both parties and the client here, in DIR/p1, DIR/p2 and DIR/client
-    #[arg(long, value_name = "DIR")]
-    local: PathBuf,
+    #[arg(long, value_name = "DIR", group = "what")]
+    local: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "With --local")]
+    local_args: LocalArgs,
+}
+
+#[derive(clap::Args)]
+#[group(conflicts_with = "party")]
+struct LocalArgs {
     /// How many parties share each key; only 2 is supported
     #[arg(long, value_name = "N", default_value_t = 2)]
     parties: usize,
-    /// P1 listens here, P2 on the next port, and the gateway 19 above
+    /// P1 listens here, P2 on the next port, their metrics 10 above, and the gateway 19 above
     #[arg(long, value_name = "PORT", default_value_t = 7400, value_parser = value_parser!(u16).range(1..=65516))]
     base_port: u16,
     /// The parties' host names. They then listen on every interface, not only on loopback
     #[arg(long, value_name = "P1,P2", value_delimiter = ',')]
     hosts: Option<Vec<String>>,
-    /// The age public key for each party's backups, or one for both. Without it, init makes
-    /// identities for you to move off this machine
-    #[arg(long, value_name = "P1,P2", value_delimiter = ',', env = "TWINSIGN_BACKUP_RECIPIENTS")]
-    backup_recipients: Vec<String>,
     /// Succeed without a change if DIR already holds a whole setup
     #[arg(long)]
     if_missing: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let recipients = parse_recipients(&args.backup_recipients)?;
+    match (args.local, args.party.zip(args.address)) {
+        (Some(dir), _) => local(&Layout(dir), args.local_args, recipients),
+        (None, Some((name, address))) => {
+            ensure!(args.backup_recipients.len() < 2, "one party takes one backup recipient");
+            let backup_recipient = recipients.map(|[recipient, _]| recipient);
+            party(
+                &Layout(args.dir),
+                &NewParty { name, address, backup_recipient, throwaway: false },
+            )
+        }
+        (None, None) => bail!("give --party and --address, or --local"),
+    }
+}
+
+fn party(layout: &Layout, party: &NewParty) -> Result<()> {
+    let (config, name) = (layout.create_party(party)?, &party.name);
+    layout.create_writable_folders(name)?;
+    if party.backup_recipient.is_none() {
+        warn_of_identities(layout);
+    }
+    print(format_args!(
+        "Wrote party {name}. Swap cards with the other party's operator, and read each other the fingerprints:
+
+  export TWINSIGND_CONFIG={}
+  twinsignd card > {name}.card
+  twinsignd pair OTHER.card --fingerprint …
+  twinsignd serve",
+        config.display()
+    ))
+}
+
+fn warn_of_identities(layout: &Layout) {
+    eprintln!(
+        "Move what is in {} off this machine now, each file to its own safe place.\n\
+         Each opens one party's backups: with both parties', anyone has your keys, and without them a lost disk loses the keys.\n",
+        layout.trial_identities().display()
+    );
+}
+
+fn local(
+    layout: &Layout,
+    args: LocalArgs,
+    backup_recipients: Option<[Recipient; 2]>,
+) -> Result<()> {
     ensure!(args.parties == PARTIES.len(), "keys are shared by exactly 2 parties");
-    let layout = Layout(args.local);
     if args.if_missing && layout.is_complete() {
         return print(format_args!("{} is already set up", layout.0.display()));
     }
-    let (port, backup_recipients) = (args.base_port, parse_recipients(&args.backup_recipients)?);
-    let trial = backup_recipients.is_none();
-    let hosts = args.hosts.map(parse_hosts).transpose()?;
-    layout.create(&Plan {
-        hosts,
-        ports: [port, port + 1],
-        gateway_port: port + GATEWAY_OFFSET,
+    let plan = Plan {
+        hosts: args.hosts.map(parse_hosts).transpose()?.unwrap_or_else(Plan::loopback),
+        ports: [args.base_port, args.base_port + 1],
+        gateway_port: args.base_port + GATEWAY_OFFSET,
         backup_recipients,
         throwaway: false,
-    })?;
-
-    if trial {
-        eprintln!(
-            "Move {} off this machine now, each file to its own safe place.\n\
-             They open the backups: with both, anyone has your keys, and without them a lost disk loses them.\n",
-            layout.trial_identities().display()
-        );
+    };
+    layout.create_local(&plan)?;
+    if plan.backup_recipients.is_none() {
+        warn_of_identities(layout);
     }
     let [p1, p2] = PARTIES.map(|party| layout.daemon_config(party));
     print(format_args!(
@@ -65,7 +126,7 @@ pub fn run(args: Args) -> Result<()> {
   twinsignd serve --config {}
   twinsign --config {} key create treasury
 
-Both shares are on this machine until you move one party's folder to another.",
+Both shares are on this machine. For two hosts, run `init --party` on each.",
         p1.display(),
         p2.display(),
         layout.client_config().display()

@@ -1,5 +1,6 @@
 //! The `twinsignd` command.
 
+mod enrol;
 mod init;
 mod offline;
 mod throwaway;
@@ -8,12 +9,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
-use tokio::net::TcpListener;
-use twinsign_client::process;
-use twinsign_server::config::Config;
-use twinsign_server::{AdminClient, Daemon, Scope};
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use twinsign_client::{logging, process};
+use twinsign_server::config::{Config, Overrides};
+use twinsign_server::{AdminClient, Daemon, Scope, listen};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -32,12 +33,16 @@ enum Command {
     Demo,
     /// Run a throwaway pair and gateway on free ports; prints one JSON line when ready
     Dev,
-    /// Write the credentials and configs of two parties and a client
+    /// Make one party's keys and config, or with --local those of two parties and a client
     Init(init::Args),
+    #[command(flatten)]
+    Enrol(enrol::Command),
     /// Run one party
     Serve(ConfigArg),
     /// Exit with 0 only if the running daemon can do its part of a signature
     Health(ConfigArg),
+    /// Have the running daemon take up its config now, and fail if any of it is not in effect
+    Reload(ConfigArg),
     /// Make the running daemon refuse, until you unfreeze it
     Freeze {
         /// all, key.NAME or peer.NAME
@@ -77,6 +82,8 @@ enum Command {
         #[command(flatten)]
         config: ConfigArg,
     },
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -87,8 +94,16 @@ struct ConfigArg {
 }
 
 impl ConfigArg {
+    fn load(&self) -> Result<Config> {
+        Config::load(&self.config, &Overrides::from_environment()?)
+    }
+
+    fn load_unpaired(&self) -> Result<Config> {
+        Config::load_unpaired(&self.config, &Overrides::from_environment()?)
+    }
+
     fn admin(&self) -> Result<AdminClient> {
-        AdminClient::new(&Config::load(&self.config)?)
+        AdminClient::new(&self.load()?)
     }
 }
 
@@ -109,7 +124,13 @@ async fn run(command: Command) -> Result<()> {
         Command::Demo => throwaway::demo().await,
         Command::Dev => throwaway::dev().await,
         Command::Init(args) => init::run(args),
-        Command::Serve(arg) => serve(&Config::load(&arg.config)?).await,
+        Command::Enrol(command) => enrol::run(command),
+        Command::Completions { shell } => Ok(process::print_completions(shell, Cli::command())?),
+        Command::Serve(arg) => serve(&arg.load()?).await,
+        Command::Reload(arg) => {
+            let clients = arg.admin()?.reload().await?;
+            print(format_args!("The config is in effect. Clients: [{}]", clients.join(", ")))
+        }
         Command::Health(arg) => arg.admin()?.check_ready().await,
         Command::Freeze { scope, reason, config } => {
             config.admin()?.freeze(&scope, reason).await?;
@@ -120,7 +141,7 @@ async fn run(command: Command) -> Result<()> {
             print(format_args!("{scope} is no longer frozen"))
         }
         Command::ArchiveAudit { file, keep_days, config } => {
-            let config = Config::load(&config.config)?;
+            let config = config.load()?;
             let time = process::unix_time().saturating_sub(86_400 * u64::from(keep_days)) + 1;
             match AdminClient::new(&config)?.archive_audit_log(&config, time, &file).await? {
                 Some(span) => print(format_args!(
@@ -136,7 +157,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Restore(args) => offline::restore(args).await,
         Command::Recover(args) => offline::recover(args),
         Command::RotateMasterKey(arg) => {
-            twinsign_server::offline::rotate_master_key(&Config::load(&arg.config)?).await?;
+            twinsign_server::offline::rotate_master_key(&arg.load()?).await?;
             print(
                 "The database is sealed under a new master key. Older copies of it need the old one.",
             )
@@ -154,12 +175,12 @@ async fn run(command: Command) -> Result<()> {
 }
 
 async fn serve(config: &Config) -> Result<()> {
-    process::start_logging("info");
+    logging::start("info")?;
     let shutdown = process::shutdown_signal()?;
+    // Operators send it out of habit. The daemon reloads by itself, and must not die of it.
+    let _hangups = signal(SignalKind::hangup())?;
     let daemon = Daemon::open(config).await?;
-    let listener = TcpListener::bind(config.listen).await;
-    let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-    daemon.serve(listener, shutdown).await
+    daemon.serve(listen(config.listen).await?, shutdown).await
 }
 
 /// Unlike `println!`, it does not panic on a closed pipe.

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use twinsign_client::encryption::Identities;
+use twinsign_client::files;
 use twinsign_core::api::{Name, parse_hex};
 use twinsign_core::key::{KeyFormat, KeyInfo, Path};
+use twinsign_server::config::Overrides;
 use twinsign_server::offline::{self, Found, read_backups};
-use twinsign_server::write_secret_file;
 
 use crate::{ConfigArg, print};
 
@@ -77,8 +78,8 @@ pub async fn restore(args: Restore) -> Result<()> {
         named || !args.replace,
         "--replace takes the files of the keys to replace, not a folder"
     );
-    let restored =
-        offline::restore(&args.config.config, args.backups.read(None)?, args.replace).await?;
+    let (overrides, found) = (Overrides::from_environment()?, args.backups.read(None)?);
+    let restored = offline::restore(&args.config.config, &overrides, found, args.replace).await?;
     for offline::Restored { key, waiting } in &restored {
         let KeyInfo { name, state, epoch, .. } = key;
         let or = waiting.map(|next| format!(", or in epoch {next} if the other party is"));
@@ -119,7 +120,7 @@ pub fn recover(args: Recover) -> Result<()> {
         print(&*key)?;
     } else {
         key.push('\n');
-        write_secret_file(&args.output, &key)?;
+        files::write_new(&args.output, &key)?;
     }
     eprintln!(
         "Recovered the private key of {}. Whoever reads it can sign alone.",

@@ -9,9 +9,11 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use twinsign_client::gateway::Gateway;
-use twinsign_client::{Client, HashFunction, Item, KeySpec, Path, new_request_id, process};
+use twinsign_client::{
+    Client, HashFunction, Item, KeySpec, Path, logging, new_request_id, process,
+};
 use twinsign_server::Daemon;
-use twinsign_server::config::Config;
+use twinsign_server::config::{Config, Overrides};
 use twinsign_server::setup::{Layout, PARTIES, Plan};
 
 use crate::print;
@@ -31,19 +33,26 @@ impl Pair {
         let (p1, p2, gateway_listener) = (bind().await?, bind().await?, bind().await?);
         let ports = [p1.local_addr()?.port(), p2.local_addr()?.port()];
         let gateway_port = gateway_listener.local_addr()?.port();
-        let plan =
-            Plan { hosts: None, ports, gateway_port, backup_recipients: None, throwaway: true };
+        let plan = Plan {
+            hosts: Plan::loopback(),
+            ports,
+            gateway_port,
+            backup_recipients: None,
+            throwaway: true,
+        };
         let dir = tempfile::Builder::new().prefix("twinsign-").tempdir()?;
         let layout = Layout(dir.path().into());
-        layout.create(&plan)?;
+        layout.create_local(&plan)?;
 
         let config = twinsign_client::config::Config::load(&layout.client_config())?;
-        let gateway = Gateway::new(&config, &layout.gateway_caller_dir().join("ca.pem"))?;
+        let gateway = Gateway::new(&config)?;
         let stop = CancellationToken::new();
         let serve = gateway.serve(gateway_listener, stop.clone().cancelled_owned());
         let mut servers = vec![(stop, tokio::spawn(async { Ok(serve.await?) }))];
         for (party, listener) in PARTIES.into_iter().zip([p1, p2]) {
-            let daemon = Daemon::open(&Config::load(&layout.daemon_config(party))?).await?;
+            let daemon =
+                Daemon::open(&Config::load(&layout.daemon_config(party), &Overrides::default())?)
+                    .await?;
             let stop = CancellationToken::new();
             servers
                 .push((stop.clone(), tokio::spawn(daemon.serve(listener, stop.cancelled_owned()))));
@@ -70,7 +79,7 @@ impl Pair {
 }
 
 pub async fn dev() -> Result<()> {
-    process::start_logging("warn");
+    logging::start("warn")?;
     let shutdown = process::shutdown_signal()?;
     let pair = Pair::start().await?;
     let (client, caller) = (pair.layout.client_dir(), pair.layout.gateway_caller_dir());
@@ -91,7 +100,7 @@ pub async fn dev() -> Result<()> {
 
 pub async fn demo() -> Result<()> {
     const MESSAGE: &str = "hello, twinsign";
-    process::start_logging("error");
+    logging::start("error")?;
     let pair = Pair::start().await?;
     let [p1, p2] = pair.plan.ports;
     print(format_args!(

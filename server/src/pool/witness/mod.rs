@@ -20,8 +20,8 @@ use twinsign_core::Secret;
 
 use self::format::{FIRST_SLOT, MAGIC, RECORD_LEN};
 use crate::compute::rng;
-use crate::files;
 use crate::store::BatchId;
+use twinsign_client::files;
 
 pub struct Witness {
     /// `None` if the daemon's own memory is the witness.
@@ -63,16 +63,21 @@ impl Witness {
         Self { file, slots: Mutex::new(Slots { free: Vec::new(), end: FIRST_SLOT }) }
     }
 
+    pub fn check_dir(witness_dir: &Path) -> Result<()> {
+        ensure!(
+            is_memory_backed(witness_dir).with_context(|| witness_dir.display().to_string())?,
+            "witness_dir must be on a memory-backed file system such as /dev/shm, or a restored \
+             disk could bring spent presignatures back"
+        );
+        Ok(())
+    }
+
     /// Opens and locks the witness of one data directory.
     pub fn open(witness_dir: &Path, data_dir: &Path) -> Result<Self> {
         let name = blake3::hash(data_dir.canonicalize()?.as_os_str().as_encoded_bytes()).to_hex();
         let path = witness_dir.join(format!("twinsign-{}.witness", &name[..32]));
         let open = || {
-            ensure!(
-                is_memory_backed(witness_dir)?,
-                "witness_dir must be on a memory-backed file system such as /dev/shm, or a \
-                 restored disk could bring spent presignatures back"
-            );
+            Self::check_dir(witness_dir)?;
             let no_links = rustix::fs::OFlags::NOFOLLOW.bits().cast_signed();
             let file = files::private().create(true).custom_flags(no_links).open(&path)?;
             let metadata = file.metadata()?;

@@ -1,15 +1,25 @@
 //! `twinsignd.toml`.
 
+mod check;
+mod environment;
+mod secrets;
+mod trust;
+
+use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use twinsign_client::config::{Tls, anchor, read_toml};
+use twinsign_client::config::{Tls, anchor, parse_toml, read_text};
 use twinsign_client::encryption::Recipient;
-use twinsign_client::transport::Address;
+use twinsign_client::files::Snapshot;
+use twinsign_client::transport::{Address, Authority};
 use twinsign_core::api::{IdentityKey, Name};
 
+pub use self::environment::Overrides;
+pub(crate) use self::secrets::Secrets;
+pub(crate) use self::trust::Trust;
 pub use crate::access::Grant;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -18,14 +28,20 @@ pub struct Config {
     /// The file that this was read from.
     #[serde(skip)]
     pub source: PathBuf,
+    #[serde(skip)]
+    pub(crate) read: Snapshot,
+    #[serde(skip)]
+    pub overrides: Overrides,
     pub deployment: Name,
     pub name: Name,
     pub listen: SocketAddr,
+    /// Where the others reach this daemon.
+    pub public_address: Option<Address>,
     pub identity: PathBuf,
     /// An age identity, for this party's share of an imported key.
     pub encryption_key: PathBuf,
     pub master_key: PathBuf,
-    /// This daemon's own CA, whose certificates may administer it.
+    /// This daemon's own CA. A certificate from it, for this daemon's TLS name, may administer it.
     pub ca: PathBuf,
     pub data_dir: PathBuf,
     pub guard_dir: PathBuf,
@@ -39,6 +55,8 @@ pub struct Config {
     pub tls: Tls,
     #[serde(default)]
     pub pool: PoolSize,
+    pub metrics: Option<Metrics>,
+    #[serde(default)]
     pub peers: Vec<Peer>,
     #[serde(default)]
     pub clients: Vec<Client>,
@@ -57,6 +75,12 @@ fn default_deletion_wait_seconds() -> u32 {
 pub struct Backup {
     pub dir: PathBuf,
     pub recipient: Recipient,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metrics {
+    pub listen: SocketAddr,
 }
 
 /// Presignatures for each key.
@@ -85,6 +109,14 @@ pub struct Peer {
     pub address: Option<Address>,
     pub identity_key: IdentityKey,
     pub ca: PathBuf,
+    /// The DNS name in its certificate, if that is not its name.
+    pub tls_name: Option<Name>,
+}
+
+impl Peer {
+    pub fn authority(&self) -> Result<Authority> {
+        Ok(Authority::load(&self.ca, self.tls_name.as_ref().unwrap_or(&self.name))?)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -93,15 +125,33 @@ pub struct Client {
     pub name: Name,
     pub identity_key: IdentityKey,
     pub ca: PathBuf,
+    pub tls_name: Option<Name>,
     #[serde(default)]
     pub grants: Vec<Grant>,
 }
 
+impl Client {
+    pub fn authority(&self) -> Result<Authority> {
+        Ok(Authority::load(&self.ca, self.tls_name.as_ref().unwrap_or(&self.name))?)
+    }
+}
+
 impl Config {
-    /// Relative paths in the file are relative to its folder.
-    pub fn load(path: &Path) -> Result<Self> {
-        let mut config: Self = read_toml(path)?;
-        config.source = path.into();
+    pub fn load(path: &Path, overrides: &Overrides) -> Result<Self> {
+        let config = Self::load_unpaired(path, overrides)?;
+        config.check().with_context(|| path.display().to_string()).map(|()| config)
+    }
+
+    pub fn load_unpaired(path: &Path, overrides: &Overrides) -> Result<Self> {
+        let read = Snapshot::default().with([path]);
+        Ok(Self { read, ..Self::parse(path, &read_text(path)?, overrides)? })
+    }
+
+    /// Relative paths, those of `overrides` too, are relative to the folder of `path`.
+    pub(crate) fn parse(path: &Path, text: &str, overrides: &Overrides) -> Result<Self> {
+        let mut config: Self = parse_toml(text).with_context(|| path.display().to_string())?;
+        overrides.apply(&mut config)?;
+        (config.source, config.overrides) = (path.into(), overrides.clone());
         let own = [
             &mut config.encryption_key,
             &mut config.backup.dir,
@@ -116,8 +166,54 @@ impl Config {
         let peers = config.peers.iter_mut().map(|peer| &mut peer.ca);
         let clients = config.clients.iter_mut().map(|client| &mut client.ca);
         anchor(path, own.into_iter().chain(&mut config.witness_dir).chain(peers).chain(clients));
-        config.check().with_context(|| path.display().to_string())?;
         Ok(config)
+    }
+
+    pub fn peer(&self) -> Result<&Peer> {
+        self.peers.first().context("this party has no peer yet; give `twinsignd pair` its card")
+    }
+
+    pub fn tls_name(&self) -> &Name {
+        self.tls.name.as_ref().unwrap_or(&self.name)
+    }
+
+    pub fn authority(&self) -> Result<Authority> {
+        Ok(Authority::load(&self.ca, self.tls_name())?)
+    }
+
+    pub fn describe_pair(&self) -> Result<String> {
+        let (Self { name, deployment, .. }, peer) = (self, self.peer()?);
+        let role = match &peer.address {
+            Some(address) => {
+                format!("takes clients' requests, and calls {} at {address}", peer.name)
+            }
+            None => format!("co-signs for {}", peer.name),
+        };
+        Ok(format!("In deployment {deployment}, {name} {role}."))
+    }
+
+    /// The settings that differ from those of a running daemon, and that it reads only at start.
+    pub(crate) fn restart_needed_for(&self, running: &Self) -> Vec<&'static str> {
+        let settings = |config: &Self| {
+            let address = config.peers.first().map(|peer| &peer.address);
+            let settings: [(_, &dyn Debug); _] = [
+                ("listen", &config.listen),
+                ("encryption_key", &config.encryption_key),
+                ("master_key", &config.master_key),
+                ("data_dir", &config.data_dir),
+                ("guard_dir", &config.guard_dir),
+                ("witness_dir", &config.witness_dir),
+                ("retry_window_hours", &config.retry_window_hours),
+                ("deletion_wait_seconds", &config.deletion_wait_seconds),
+                ("[backup]", &config.backup),
+                ("[pool]", &config.pool),
+                ("[metrics]", &config.metrics),
+                ("the peer's address", &address),
+            ];
+            settings.map(|(name, value)| (name, format!("{value:?}")))
+        };
+        let pairs = settings(self).into_iter().zip(settings(running));
+        pairs.filter(|(new, old)| new != old).map(|((name, _), _)| name).collect()
     }
 
     /// Where a new master key waits during a rotation.
@@ -125,7 +221,8 @@ impl Config {
         self.master_key.with_added_extension("new")
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
+        self.peer()?;
         ensure!(self.peers.len() == 1, "list exactly one peer: keys are shared by two parties");
         ensure!(self.peers[0].name != self.name, "the peer has this daemon's own name");
         ensure!(

@@ -1,0 +1,85 @@
+//! A client's folder.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use toml_edit::value;
+use twinsign_core::api::Name;
+
+use super::{Card, Certificates, Editor, UNPAIRED, create_member};
+use crate::config::{Config, read_identity, read_text};
+use crate::files::{ensure_private_dir, write_new};
+
+pub const GATEWAY_CALLER: &str = "gateway-caller";
+/// The gateway shows the client's certificate, and containers reach it by this name.
+const GATEWAY_HOST: &str = "gateway";
+
+/// Gives the path of its config, which has no parties yet.
+pub fn create_client(dir: &Path, name: &Name, gateway_port: u16) -> Result<PathBuf> {
+    create_member(dir, name, GATEWAY_HOST)?;
+    let (caller, caller_dir) = (GATEWAY_CALLER.parse()?, dir.join(GATEWAY_CALLER));
+    ensure_private_dir(&caller_dir)?;
+    Certificates::in_folder(&caller_dir, &caller, GATEWAY_CALLER).create()?;
+    write_new(&caller_dir.join("gateway-ca.pem"), read_text(&dir.join("ca.pem"))?)?;
+
+    let config = format!(
+        r#"# A client of a twinsign pair. Relative paths start at this file's folder.
+deployment = "{UNPAIRED}"
+name = "{name}"
+# Approves requests: whoever holds it can sign.
+identity = "identity.pem"
+# Issued the certificate below.
+ca = "ca.pem"
+
+[tls]
+certificate = "tls.pem"
+key = "tls.key"
+
+# For `twinsign gateway`. Its caller's credentials are in {GATEWAY_CALLER}/.
+[gateway]
+listen = "127.0.0.1:{gateway_port}"
+callers_ca = "{GATEWAY_CALLER}/ca.pem"
+callers = ["{GATEWAY_CALLER}"]
+"#
+    );
+    let path = dir.join("twinsign.toml");
+    write_new(&path, config).map(|()| path)
+}
+
+pub fn card_of(config: &Config) -> Result<Card> {
+    let authority = config.authority()?;
+    Ok(Card {
+        name: config.name.clone(),
+        identity_key: read_identity(&config.identity)?.public(),
+        tls_name: config.tls_name().clone(),
+        authority,
+        party: None,
+    })
+}
+
+/// The party whose name sorts first gets the requests, as the parties themselves decide.
+pub fn pin_parties(config: &Path, mut parties: [&Card; 2]) -> Result<()> {
+    ensure!(parties[0].name != parties[1].name, "both cards are of {}", parties[0].name);
+    parties.sort_by_key(|card| &card.name);
+    let mut editor = Editor::open(config)?;
+    let comments = ["The first party gets the requests.", "Both must vouch for every key."];
+    for (card, comment) in parties.iter().zip(comments) {
+        let (party, entry) = (card.as_party()?, editor.pin("parties", card, comment)?);
+        entry["address"] = value(party.address.to_string());
+        entry["encryption_key"] = value(party.encryption_key.to_string());
+    }
+    editor.name_deployment(parties.map(|card| card.identity_key));
+    editor.save(|text| Ok(Config::parse(config, text)?.check()?))
+}
+
+/// Renews the gateway's caller too, if its folder is still here.
+pub fn renew_client(config: &Config, days: u16) -> Result<()> {
+    let (ca, tls, name) = (config.ca.clone(), config.tls.clone(), config.tls_name());
+    Certificates { ca, tls, name, host: GATEWAY_HOST }.renew(days)?;
+    let caller_dir = config.source.with_file_name(GATEWAY_CALLER);
+    if caller_dir.join("ca.key").exists() {
+        Certificates::in_folder(&caller_dir, &GATEWAY_CALLER.parse()?, GATEWAY_CALLER)
+            .renew(days)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! The page that Prometheus reads: the daemon's state now, and its activity so far.
+
+use std::sync::atomic::AtomicU64;
+
+use anyhow::Result;
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::Monitor;
+use super::status::free_bytes;
+use crate::freeze::Scope;
+
+type Labels = Vec<(&'static str, &'static str)>;
+
+impl Monitor {
+    pub(super) async fn metrics(&self) -> Result<String> {
+        let (node, trust) = (&self.node, self.reloader.trust());
+        let party = ("party".into(), node.me.name.to_string().into());
+        let mut registry = Registry::with_prefix_and_labels("twinsign", [party].into_iter());
+        let (ready, keys) =
+            (self.check_ready().await.is_ok(), node.store.confirmed_key_count().await?);
+        let freezes = node.freezes.list().await;
+
+        let mut gauges = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
+            let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+            series.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value));
+            registry.register(name, help, family);
+        };
+        let role = if self.p1.is_some() { "p1" } else { "p2" };
+        let build = vec![("version", env!("CARGO_PKG_VERSION")), ("role", role)];
+        gauges("build_info", "Always 1", vec![(build, 1.0)]);
+        let frozen = |kind, is: fn(&&Scope) -> bool| {
+            (vec![("scope", kind)], freezes.keys().filter(is).count() as f64)
+        };
+        let freezes = vec![
+            frozen("all", |scope| matches!(scope, Scope::All)),
+            frozen("key", |scope| matches!(scope, Scope::Key(_))),
+            frozen("peer", |scope| matches!(scope, Scope::Peer(_))),
+        ];
+        gauges("freezes", "Freezes in force", freezes);
+        let free = [("data", &*node.data_dir), ("backup", node.backups.dir())]
+            .map(|(name, dir)| (vec![("dir", name)], free_bytes(dir) as f64));
+        gauges("disk_free_bytes", "Room left", free.into());
+        let expiries = [("own", trust.expires_at()), ("peer_ca", trust.peer.expires_at())]
+            .map(|(name, time)| (vec![("certificate", name)], time as f64));
+        gauges("certificate_expiry_timestamp_seconds", "When it runs out", expiries.into());
+
+        for (name, help, value) in [
+            ("ready", "1 if it can do its part of a signature", ready.into()),
+            ("link_up", "1 if the link to the peer is up", self.connected().into()),
+            (
+                "config_in_effect",
+                "1 if it runs as its files say",
+                self.reloader.is_in_effect().into(),
+            ),
+            ("keys", "Keys held", keys as f64),
+            ("keys_without_backup", "Keys whose backup fails", node.backups.missing().count as f64),
+            ("presignatures", "Presignatures in stock", node.pools.total_depth(self.role()) as f64),
+            (
+                "peer_clock_skew_seconds",
+                "The peer's lead",
+                node.peer_watch.skew_millis() as f64 / 1e3,
+            ),
+        ] {
+            gauges(name, help, vec![(Vec::new(), value)]);
+        }
+        let failures = ConstCounter::new(node.store.commit_failures());
+        registry.register("commit_failures", "Database commits that failed", failures);
+        node.activity.register(&mut registry);
+
+        let mut page = String::new();
+        text::encode(&mut page, &registry)?;
+        Ok(page)
+    }
+}
