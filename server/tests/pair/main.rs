@@ -27,4 +27,5 @@ mod retries;
 mod rotation;
 mod secrets;
 mod signing;
+mod stored;
 mod untrusted_entry;
