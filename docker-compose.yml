@@ -1,4 +1,4 @@
-# A pair on one host. docs/docker.md has the commands.
+# A pair on one host. docs/docker.md has the commands, and deploy/compose.yml is for two hosts.
 
 x-container: &container
   image: twinsign
@@ -6,6 +6,9 @@ x-container: &container
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # Unlike the default, it rotates.
+  logging:
+    driver: local
 
 x-daemon: &daemon
   <<: *container

@@ -4,12 +4,7 @@ ARG BUILDER=rust:1-slim-bookworm
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-# With an explicit target, the flag links the programs statically and leaves the macros alone.
-RUN target="$(rustc --print host-tuple)" \
-    && RUSTFLAGS="-C target-feature=+crt-static" CARGO_PROFILE_RELEASE_STRIP=symbols \
-       cargo build --release --locked --target "$target" \
-    && mkdir -p /out/bin \
-    && cp "target/$target/release/twinsignd" "target/$target/release/twinsign" /out/bin/ \
+RUN deploy/make-release --programs /out/bin \
     && mkdir -p /pair/backups /pair/client /pair/p1/data /pair/p1/guard /pair/p2/data /pair/p2/guard \
     && rm -r target
 
