@@ -22,6 +22,7 @@ pub struct Gateway {
     client: Client,
     gate: Gate<Name>,
     config_file: PathBuf,
+    credentials: Credentials,
     read: Snapshot,
     routes: Routes,
     health: HealthReporter,
@@ -29,7 +30,7 @@ pub struct Gateway {
 
 /// The gateway's certificate, which is the client's own, and its callers.
 struct Access {
-    credentials: Credentials,
+    credentials: Result<Credentials, Error>,
     callers: Vec<(Authority, Name)>,
     read: Snapshot,
 }
@@ -37,13 +38,15 @@ struct Access {
 impl Access {
     fn load(config_file: &std::path::Path) -> Result<Self, Error> {
         let read = Snapshot::default().with([config_file]);
-        let Config { tls, gateway, .. } = Config::load(config_file)?;
+        let config = Config::load(config_file)?;
+        let Config { tls, gateway, .. } = config.clone();
         let gateway =
             gateway.ok_or_else(|| Error::in_file(config_file, "there is no [gateway] section"))?;
         let read = read.with([&tls.certificate, &tls.key, &gateway.callers_ca]);
         let caller = |name: Name| Ok((Authority::load(&gateway.callers_ca, &name)?, name));
         let callers = gateway.callers.into_iter().map(caller).collect::<Result<_, Error>>()?;
-        Ok(Self { credentials: Credentials::load(&tls)?, callers, read })
+        let credentials = config.authority().and_then(|_| Credentials::load(&tls));
+        Ok(Self { credentials, callers, read })
     }
 }
 
@@ -51,10 +54,11 @@ impl Gateway {
     pub fn new(config: &Config) -> Result<Self, Error> {
         let (client, config_file) = (Client::new(config)?, config.source.clone());
         let Access { credentials, callers, read } = Access::load(&config_file)?;
+        let credentials = credentials?;
         let gate = Gate::new(&credentials, callers)?;
         let (routes, health) = standard_routes(&[SIGNER_SERVICE])?;
         let routes = routes.add_service(SignerServiceServer::new(Forwarder(client.clone())));
-        Ok(Self { client, gate, config_file, read, routes, health })
+        Ok(Self { client, gate, config_file, credentials, read, routes, health })
     }
 
     pub async fn serve(
@@ -64,14 +68,19 @@ impl Gateway {
     ) -> Result<(), tonic::transport::Error> {
         self.health.set_service_status(SIGNER_SERVICE, ServingStatus::NotServing).await;
         tokio::select! {
-            () = follow_config(&self.gate, &self.config_file, self.read) => Ok(()),
+            () = follow_config(&self.gate, &self.config_file, self.credentials, self.read) => Ok(()),
             result = self.gate.clone().serve(listener, self.routes, shutdown) => result,
             () = mirror_health(&self.client, &self.health) => Ok(()),
         }
     }
 }
 
-async fn follow_config(gate: &Gate<Name>, config_file: &std::path::Path, mut read: Snapshot) {
+async fn follow_config(
+    gate: &Gate<Name>,
+    config_file: &std::path::Path,
+    mut credentials: Credentials,
+    mut read: Snapshot,
+) {
     let mut last_problem = None;
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -79,7 +88,11 @@ async fn follow_config(gate: &Gate<Name>, config_file: &std::path::Path, mut rea
             continue;
         }
         let applied = Access::load(config_file).and_then(|access| {
-            gate.update(&access.credentials, access.callers).map(|()| read = access.read)
+            // A bad renewal neither takes the gateway down nor holds back a revocation.
+            let renewed = access.credentials.map(|new| credentials = new);
+            gate.update(&credentials, access.callers)?;
+            read = access.read;
+            renewed
         });
         let problem = applied.err().map(|problem| problem.to_string());
         match &problem {

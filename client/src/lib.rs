@@ -28,7 +28,7 @@ pub mod logging;
 pub mod process;
 pub mod transport;
 
-pub use client::{Client, Key, KeyPage, Signed, new_request_id};
+pub use client::{APPROVAL_LIFETIME_SECONDS, Client, Key, KeyPage, Signed, new_request_id};
 pub use error::{Error, code_name};
 pub use twinsign_core::api::{HashFunction, Item, Name, Payload, RequestId};
 pub use twinsign_core::key::{

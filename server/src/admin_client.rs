@@ -13,12 +13,12 @@ use tonic_health::pb::health_client::HealthClient;
 use twinsign_client::Error;
 use twinsign_client::audit::{Chain, Log, Span, read_export};
 use twinsign_client::config::read_identity;
-use twinsign_client::transport::{Channel, Credentials, Remote, SIGNER_SERVICE};
+use twinsign_client::transport::{Authority, Channel, Credentials, Remote, SIGNER_SERVICE};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 
 use crate::Scope;
-use crate::config::Config;
+use crate::config::{Config, Endpoint};
 use twinsign_client::files;
 
 pub struct AdminClient {
@@ -27,7 +27,7 @@ pub struct AdminClient {
 }
 
 impl AdminClient {
-    pub fn new(config: &Config) -> Result<Self> {
+    pub fn new(config: &Endpoint) -> Result<Self> {
         let mut address = config.listen;
         if address.ip().is_unspecified() {
             address.set_ip(match address {
@@ -37,7 +37,9 @@ impl AdminClient {
         }
         let (address, credentials) =
             (address.to_string().parse()?, Credentials::load(&config.tls)?);
-        let remote = Remote::new(&config.name, &address, config.authority()?, credentials);
+        let authority =
+            Authority::load(&config.ca, config.tls.name.as_ref().unwrap_or(&config.name))?;
+        let remote = Remote::new(&config.name, &address, authority, credentials);
         Ok(Self { channel: remote.channel(), remote })
     }
 

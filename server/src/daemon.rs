@@ -19,7 +19,7 @@ use twinsign_proto::v1::signer_service_server::SignerServiceServer;
 
 use crate::access::Caller;
 use crate::api::{AdminApi, AuditApi, PeerApi, SignerApi};
-use crate::config::{Config, Trust};
+use crate::config::{Config, Own, Trust};
 use crate::link::MAX_MESSAGE_BYTES;
 use crate::monitor::Monitor;
 use crate::node::Node;
@@ -43,12 +43,12 @@ pub struct Daemon {
 impl Daemon {
     /// Checks the config's files and opens the store. Needs a multi-threaded Tokio runtime.
     pub async fn open(config: &Config) -> Result<Self> {
-        let (trust, peer_config) = (Trust::load(config)?, config.peer()?);
+        let (trust, peer_config) = (Trust::load(config, Own::load)?, config.peer()?);
         // It starts anyway, so that the others can name the cause too, and a renewal needs no restart.
-        if let Err(cause) = config.check_certificate(&trust.own, &trust.credentials) {
+        if let Err(cause) = trust.own.check(config) {
             tracing::error!("{cause:#}");
         }
-        let gate = Gate::new(&trust.credentials, trust.callers.clone())?;
+        let gate = Gate::new(&trust.own.credentials, trust.callers.clone())?;
         let _data_dir_lock = lock_data_dir(config)?;
         let node = Arc::new(Node::open(config, gate.overloads()).await?);
         let reloader = Arc::new(Reloader::new(node.clone(), gate.clone(), config, trust));
@@ -133,6 +133,7 @@ impl Daemon {
             () = node.store.keep_probing() => Ok(()),
             () = overdue => Ok(()),
             _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
+            Some(_) = chores.join_next() => Err(anyhow!("a background task ended; start the daemon again")),
             result = drained => result,
         };
         drop((link, chores));

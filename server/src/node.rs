@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 use tonic::Status;
 use twinsign_client::encryption::Identities;
@@ -50,6 +51,8 @@ pub struct Node {
     pub allowances: Allowances,
     pub activity: Activity,
     pub peer_watch: PeerWatch,
+    /// A CA or a name of the peer is no longer in the config.
+    pub peer_distrusted: Notify,
     /// Work that must finish even if its caller hangs up or the daemon is told to stop.
     pub tasks: TaskTracker,
 }
@@ -99,6 +102,7 @@ impl Node {
             allowances: Allowances::default(),
             activity: Activity::new(store.last_signature_time().await?),
             peer_watch: PeerWatch::default(),
+            peer_distrusted: Notify::new(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
             // After the pools, which find a rollback and then delete these.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
 use tokio::task::block_in_place;
 use twinsign_client::config::read_identity;
@@ -14,7 +14,7 @@ use twinsign_core::api::Name;
 use twinsign_core::audit::Event;
 
 use crate::access::Caller;
-use crate::config::{Client, Config, Trust};
+use crate::config::{Client, Config, Own, Trust};
 use crate::node::Node;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ impl Reloader {
         let reloader = self.clone();
         let current = move || {
             let trust = reloader.trust();
-            (trust.peer.clone(), trust.credentials.clone())
+            (trust.peer.clone(), trust.own.credentials.clone())
         };
         let (authority, credentials) = current();
         Remote::new(name, address, authority, credentials).following(move || Some(current()))
@@ -60,7 +60,7 @@ impl Reloader {
         let mut last_problem = None;
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            // After a failure the snapshot is still the old one, so each turn tries again.
+            // If the files could not be used, the snapshot is still the old one, so each turn tries again.
             if self.trust().read.is_current() {
                 continue;
             }
@@ -72,54 +72,73 @@ impl Reloader {
         }
     }
 
-    /// Gives the clients now in effect. A broken config changes nothing. Must not be cancelled.
+    /// Gives the clients now in effect. Must not be cancelled.
     pub async fn reload(&self) -> Result<Vec<Name>> {
         let mut clients = self.clients.lock().await;
-        let applied = block_in_place(|| self.apply());
-        let outcome = applied.as_ref().map(|config| config.restart_needed_for(&self.at_start));
-        self.in_effect.store(outcome.is_ok_and(|settings| settings.is_empty()), Ordering::Relaxed);
-
-        let config = applied.map_err(|cause| cause.context("the daemon keeps its old config"))?;
-        let before = std::mem::replace(&mut *clients, config.clients.clone());
-        if let Some(change) = change_of_clients(&before, &clients) {
-            // A full disk must not stop a revocation.
-            self.node.store.commit(vec![change.into()]).await.ok();
-        }
-        let waiting = config.restart_needed_for(&self.at_start).join(", ");
-        ensure!(
-            waiting.is_empty(),
-            "clients and certificates are in effect; restart for: {waiting}"
-        );
-        Ok(clients.iter().map(|client| client.name.clone()).collect())
+        let reloaded = async {
+            let config =
+                block_in_place(|| self.read()).context("the daemon keeps its old config")?;
+            // First, so that no fault in another file lets a revoked client sign.
+            self.node.clients.replace(&config.clients);
+            let rest = block_in_place(|| self.take_up_certificates(&config));
+            let before = std::mem::replace(&mut *clients, config.clients.clone());
+            if let Some(change) = change_of_clients(&before, &clients) {
+                self.node.store.commit(vec![change.into()]).await.ok();
+            }
+            rest?;
+            let waiting = config.restart_needed_for(&self.at_start).join(", ");
+            ensure!(
+                waiting.is_empty(),
+                "clients and certificates are in effect; restart for: {waiting}"
+            );
+            Ok(clients.iter().map(|client| client.name.clone()).collect())
+        };
+        let reloaded = reloaded.await;
+        self.in_effect.store(reloaded.is_ok(), Ordering::Relaxed);
+        reloaded
     }
 
-    fn apply(&self) -> Result<Config> {
-        let (old, new) =
-            (&self.at_start, Config::load(&self.at_start.source, &self.at_start.overrides)?);
+    fn read(&self) -> Result<Config> {
+        let new = Config::load(&self.at_start.source, &self.at_start.overrides)?;
         let parties = |config: &Config| {
             let peer = config.peer().map(|peer| (peer.name.clone(), peer.identity_key))?;
             anyhow::Ok((config.deployment.clone(), config.name.clone(), peer))
         };
         ensure!(
-            parties(&new)? == parties(old)?
-                && read_identity(&new.identity)?.public() == self.node.me.identity,
+            parties(&new)? == parties(&self.at_start)?,
             "the deployment, or a party's name or identity, has changed, which takes a restart"
         );
-        let (running, trust) = (self.trust(), Trust::load(&new)?);
-        // A bad renewal must not take the daemon down, and an expiry must not stop a revocation.
-        if trust.credentials.chain() != running.credentials.chain()
-            || trust.own.certificates() != running.own.certificates()
-        {
-            new.check_certificate(&trust.own, &trust.credentials)?;
-        }
-        let party_backup = self.node.backups.party_of(&new)?;
-
-        self.gate.update(&trust.credentials, trust.callers.clone())?;
-        self.node.clients.replace(&new.clients);
-        self.node.backups.follow(party_backup);
-        *self.trust.write() = trust.into();
-        tracing::info!(clients = new.clients.len(), "reloaded the clients and certificates");
         Ok(new)
+    }
+
+    fn take_up_certificates(&self, config: &Config) -> Result<()> {
+        let (running, mut own_fault) = (self.trust(), None);
+        // A bad renewal neither takes the daemon down nor holds back the rest.
+        let own = |config: &Config| {
+            Ok(Own::load_checked(config).unwrap_or_else(|fault| {
+                own_fault = Some(fault);
+                running.own.clone()
+            }))
+        };
+        let trust = Trust::load(config, own).and_then(|trust| {
+            self.gate.update(&trust.own.credentials, trust.callers.clone())?;
+            Ok(trust)
+        });
+        let trust = trust.context("the grants are in effect, but no new certificate or CA is")?;
+        let distrusts_peer = !trust.peer.covers(&running.peer);
+        *self.trust.write() = trust.into();
+        if distrusts_peer {
+            self.node.peer_distrusted.notify_waiters();
+        }
+        tracing::info!(clients = config.clients.len(), "reloaded the clients and certificates");
+
+        let back_up = || {
+            own_fault.map_or(Ok(()), Err)?;
+            let identity = read_identity(&config.identity)?.public();
+            ensure!(identity == self.node.me.identity, "this party's identity has changed");
+            self.node.backups.follow(config)
+        };
+        back_up().context("the clients are in effect, but not yet backed up")
     }
 }
 

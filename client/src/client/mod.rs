@@ -21,7 +21,7 @@ use crate::process::unix_time;
 use crate::transport::{Channel, Remote};
 
 /// Long enough for clocks that are a little off, and short enough to be of little use to a thief.
-const APPROVAL_LIFETIME_SECONDS: u64 = 300;
+pub const APPROVAL_LIFETIME_SECONDS: u64 = 300;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_RETRY_PERIOD: Duration = Duration::from_secs(10);
 

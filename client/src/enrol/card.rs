@@ -68,6 +68,8 @@ impl Card {
         let Fields { format, name, identity_key, tls_name, address, encryption_key, ca } =
             parse_toml(text)?;
         ensure!(format == FORMAT, "its format is not {FORMAT}");
+        let is_common = ["localhost", "gateway"].contains(&&*tls_name.as_str().to_lowercase());
+        ensure!(!is_common, "its TLS name is {tls_name}, which other certificates carry too");
         let party = match (address, encryption_key) {
             (Some(address), Some(encryption_key)) => Some(PartyDetails { address, encryption_key }),
             (None, None) => None,

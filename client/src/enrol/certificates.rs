@@ -4,19 +4,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose,
+    Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
+use rustls::pki_types::CertificateDer;
 use time::{Duration, OffsetDateTime};
 use twinsign_core::api::Name;
+use x509_parser::parse_x509_certificate;
 use zeroize::Zeroizing;
 
 use crate::config::{Tls, read_text};
 use crate::files;
 use crate::transport::Authority;
 
+const CA_SUBJECT: &str = "twinsign CA ";
 const CA_DAYS: u16 = 3650;
 pub const CERTIFICATE_DAYS: u16 = 825;
 
@@ -44,6 +47,15 @@ impl<'a> Certificates<'a> {
 
     /// Everyone who pins the old CA must then pin the new one.
     pub fn renew_with_new_ca(&self, days: u16) -> Result<()> {
+        let is_ours = |ca: &CertificateDer| {
+            parse_x509_certificate(ca)
+                .is_ok_and(|(_, ca)| ca.subject().to_string().contains(CA_SUBJECT))
+        };
+        ensure!(
+            Authority::load(&self.ca, self.name)?.certificates().iter().all(is_ours),
+            "{} is not a CA that twinsign made, so it stays; get a certificate for a new name from it",
+            self.ca.display()
+        );
         self.write_all(days, |path, text| files::rewrite(path, text, &self.tls.key))
     }
 
@@ -64,8 +76,11 @@ impl<'a> Certificates<'a> {
 
     fn write_all(&self, days: u16, write: impl Fn(&Path, &str) -> Result<()>) -> Result<()> {
         // A subject of its own, because verifiers look for an issuer by name.
-        let subject = format!("twinsign CA {}", hex::encode(rand::random::<[u8; 8]>()));
-        let (mut ca, key) = (params(&subject, Vec::new(), CA_DAYS)?, KeyPair::generate()?);
+        let subject = format!("{CA_SUBJECT}{}", hex::encode(rand::random::<[u8; 8]>()));
+        let (mut ca, key) = (
+            params(&subject, Vec::new(), CA_DAYS)?,
+            KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?,
+        );
         ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let ca = Issued(ca.self_signed(&key)?.pem(), key.serialize_pem().into());
@@ -91,7 +106,7 @@ impl<'a> Certificates<'a> {
         let not_its_key =
             || format!("{} is not the key of {}", self.ca_key().display(), self.ca.display());
         let ca_key = KeyPair::from_pem(ca_key).with_context(not_its_key)?;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let certificate = leaf.signed_by(&key, &Issuer::from_ca_cert_pem(ca, ca_key)?)?;
         let chain = [certificate.der().clone()];
         Authority::parse(ca, self.name)?.check_caller(&chain).with_context(not_its_key)?;

@@ -130,8 +130,13 @@ impl Remote {
     async fn open(&self) -> io::Result<TlsStream<TcpStream>> {
         let tcp = TcpStream::connect(&self.address.text).await?;
         tcp.set_nodelay(true)?;
-        let (server_name, connector) = self.connector().map_err(io::Error::other)?;
-        let mut tls = connector.connect(server_name, tcp).await?;
+        let (authority, connector) = self.connector().map_err(io::Error::other)?;
+        let mut tls = connector.connect(ServerName::DnsName(authority.name.clone()), tcp).await?;
+        // The handshake takes a wildcard too.
+        let leaf = tls.get_ref().1.peer_certificates().and_then(<[_]>::first);
+        if !leaf.is_some_and(|leaf| authority.is_named_in(leaf)) {
+            return Err(io::Error::other(rustls::Error::from(CertificateError::NotValidForName)));
+        }
         // In TLS 1.3 a refusal of our certificate comes after the handshake. Waiting for the
         // server's first bytes gets us its reason in place of a broken pipe.
         if tls.fill_buf().await?.is_empty() {
@@ -142,7 +147,7 @@ impl Remote {
         Ok(tls)
     }
 
-    fn connector(&self) -> Result<(ServerName<'static>, TlsConnector), rustls::Error> {
+    fn connector(&self) -> Result<(Authority, TlsConnector), rustls::Error> {
         let mut last_good = self.last_good.lock();
         if let Some(current) = (self.source)() {
             *last_good = current;
@@ -153,7 +158,7 @@ impl Remote {
             .with_root_certificates(authority.roots.clone())
             .with_client_cert_resolver(credentials.resolver());
         config.alpn_protocols = vec![ALPN_H2.into()];
-        Ok((ServerName::DnsName(authority.name.clone()), Arc::new(config).into()))
+        Ok((authority.clone(), Arc::new(config).into()))
     }
 
     /// Awaits a call to this party for up to `limit`. Errors name the party.
@@ -204,6 +209,9 @@ fn explain_tls(error: &rustls::Error) -> String {
         }
         InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
             "its certificate is not from the CA that our config pins for it".into()
+        }
+        InvalidCertificate(CertificateError::NotValidForName) => {
+            "its certificate lacks the exact name that our config pins for it".into()
         }
         other => other.to_string(),
     }

@@ -90,6 +90,17 @@ impl Authority {
         })
     }
 
+    /// Whether nothing would tell their holders apart.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.name == other.name && self.overlaps(other)
+    }
+
+    /// Whether it passes everyone whom `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.name == other.name
+            && other.certificates.iter().all(|each| self.certificates.contains(each))
+    }
+
     /// Whether the holder of `chain` may call as this member, now. A wildcard names nobody.
     pub fn check_caller(&self, chain: &[CertificateDer]) -> Result<(), Error> {
         let (leaf, rest) = split(chain)?;
@@ -112,7 +123,7 @@ impl Authority {
         verified.map(drop).map_err(|cause| Error::Config(cause.to_string()))
     }
 
-    fn is_named_in(&self, leaf: &CertificateDer) -> bool {
+    pub(super) fn is_named_in(&self, leaf: &CertificateDer) -> bool {
         let is_ours = |name: &GeneralName| matches!(name, GeneralName::DNSName(name) if name.eq_ignore_ascii_case(self.name.as_ref()));
         parse_x509_certificate(leaf).is_ok_and(|(_, leaf)| {
             let names = leaf.subject_alternative_name().ok().flatten();

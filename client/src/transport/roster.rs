@@ -42,18 +42,21 @@ impl<T: Principal> Roster<T> {
         overloads: &Overloads,
     ) -> Result<Self, Error> {
         for (index, (authority, caller)) in callers.iter().enumerate() {
-            let alike = |(each, _): &&(Authority, T)| {
-                each.name == authority.name && each.overlaps(authority)
-            };
+            let alike = |(each, _): &&(Authority, T)| each.clashes_with(authority);
             if let Some((_, other)) = callers[..index].iter().find(alike) {
                 return Err(Error::Config(format!(
                     "{other} and {caller} share a CA and a TLS name; give each a name of its own"
                 )));
             }
         }
-        let roots = callers.iter().flat_map(|(each, _)| each.roots.roots.clone()).collect();
+        let mut roots: RootCertStore =
+            callers.iter().flat_map(|(each, _)| each.roots.roots.clone()).collect();
+        if roots.is_empty() {
+            // The library insists on one. With no authority to fit, nobody gets in by it.
+            roots.add_parsable_certificates(credentials.chain().iter().cloned());
+        }
         let verifier = Verifier {
-            any_issuer: caller_verifier(Arc::new(RootCertStore { roots }))?,
+            any_issuer: caller_verifier(roots.into())?,
             authorities: callers.iter().map(|(authority, _)| authority.clone()).collect(),
         };
         let verifier = Arc::new(verifier);

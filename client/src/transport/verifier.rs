@@ -17,11 +17,9 @@ pub(super) struct Verifier {
 }
 
 impl Verifier {
-    /// The index of the chain's holder. A certificate that fits two callers fits none.
+    /// The first that fits, so that no newcomer can displace the operator, the peer or a client.
     pub fn identify(&self, chain: &[CertificateDer]) -> Option<usize> {
-        let fits = |&index: &usize| self.authorities[index].check_caller(chain).is_ok();
-        let mut fitting = (0..self.authorities.len()).filter(fits);
-        fitting.next().filter(|_| fitting.next().is_none())
+        self.authorities.iter().position(|authority| authority.check_caller(chain).is_ok())
     }
 }
 

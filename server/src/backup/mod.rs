@@ -42,7 +42,7 @@ pub struct Backups {
     missing: Mutex<Vec<Name>>,
 }
 
-pub struct PartyFile {
+struct PartyFile {
     stem: Stem,
     plaintext: Secret<Vec<u8>>,
     is_written: bool,
@@ -88,15 +88,12 @@ impl Backups {
         &self.dir
     }
 
-    pub fn party_of(&self, config: &Config) -> anyhow::Result<PartyFile> {
-        PartyFile::of(config, &self.dir, &self.recipient_tag)
-    }
-
     /// So that a restore does not bring back a revoked client. If the write fails, the sweep goes on
     /// trying, and reports it.
-    pub fn follow(&self, party: PartyFile) {
-        *self.party.lock() = party;
+    pub fn follow(&self, config: &Config) -> anyhow::Result<()> {
+        *self.party.lock() = PartyFile::of(config, &self.dir, &self.recipient_tag)?;
         self.write_party().ok();
+        Ok(())
     }
 
     pub fn missing(&self) -> v1::MissingBackups {

@@ -30,7 +30,7 @@ pub struct PartyBackup {
 
 impl PartyBackup {
     pub fn of(config: &Config) -> Result<Self> {
-        let mut document: DocumentMut = read_text(&config.source)?.parse()?;
+        let mut document: DocumentMut = config.text.parse()?;
         let mut files = BTreeMap::new();
         let mut include = |entry: &mut Item, path: &Path, name: &str| {
             *entry = value(name);

@@ -4,27 +4,21 @@ use anyhow::{Result, ensure};
 use twinsign_client::files;
 use twinsign_client::transport::Gate;
 
-use super::{Config, Secrets, Trust};
+use super::{Config, Own, Secrets, Trust};
 use crate::pool::Witness;
 
 impl Config {
     /// It changes nothing, so it is safe beside a running daemon. Gives the certificate's expiry.
     pub fn check_files(&self) -> Result<u64> {
         Secrets::load(self)?;
-        let trust = Trust::load(self)?;
-        self.check_certificate(&trust.own, &trust.credentials)?;
-        self.check_callers()?;
+        let trust = Trust::load(self, Own::load_checked)?;
+        Gate::new(&trust.own.credentials, trust.callers)?;
         self.check_outside_data_dir()?;
         self.witness_dir.as_deref().map(Witness::check_dir).transpose()?;
         for dir in [&self.data_dir, &self.guard_dir, &self.backup.dir] {
             files::check_writable(dir)?;
         }
-        Ok(trust.expires_at())
-    }
-
-    pub fn check_callers(&self) -> Result<()> {
-        let Trust { credentials, callers, .. } = Trust::load(self)?;
-        Ok(Gate::new(&credentials, callers).map(drop)?)
+        Ok(trust.own.expires_at())
     }
 
     pub(crate) fn check_outside_data_dir(&self) -> Result<()> {

@@ -1,11 +1,14 @@
 //! `TWINSIGND_*` variables, which take the place of the file's values.
 
 use std::fmt::Display;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use twinsign_client::config::Tls;
 
-use super::{Config, Metrics};
+use super::{Config, Endpoint, Metrics};
 
 const PREFIX: &str = "TWINSIGND_";
 
@@ -31,24 +34,55 @@ impl Overrides {
     }
 
     pub(super) fn apply(&self, config: &mut Config) -> Result<()> {
-        self.0.iter().try_for_each(|(name, value)| {
-            set(config, &name[PREFIX.len()..], value).with_context(|| name.clone())
+        self.each(|name, value| set(config, name, value))
+    }
+
+    pub(super) fn apply_to_endpoint(
+        &self,
+        Endpoint { listen, ca, tls, .. }: &mut Endpoint,
+    ) -> Result<()> {
+        self.each(|name, value| set_endpoint((listen, ca, tls), name, value).map(drop))
+    }
+
+    fn each(&self, mut set: impl FnMut(&str, &str) -> Result<()>) -> Result<()> {
+        self.0.iter().try_for_each(|(variable, value)| {
+            let name = &variable[PREFIX.len()..];
+            // Every message about a file names it, which here would print a secret.
+            let is_secret = ["IDENTITY", "ENCRYPTION_KEY", "MASTER_KEY", "TLS_KEY"].contains(&name);
+            ensure!(
+                !is_secret || value.starts_with('/'),
+                "{variable}: give the absolute path of a file that holds the secret, not the secret itself"
+            );
+            set(name, value).with_context(|| variable.clone())
         })
     }
+}
+
+/// Says whether it knows the name.
+fn set_endpoint(
+    (listen, ca, tls): (&mut SocketAddr, &mut PathBuf, &mut Tls),
+    name: &str,
+    value: &str,
+) -> Result<bool> {
+    match name {
+        "LISTEN" => *listen = parse(value)?,
+        "CA" => *ca = value.into(),
+        "TLS_CERTIFICATE" => tls.certificate = value.into(),
+        "TLS_KEY" => tls.key = value.into(),
+        _ => return Ok(false),
+    }
+    Ok(true)
 }
 
 /// Who the parties and clients are, and what they may do, is only ever in the file.
 fn set(config: &mut Config, name: &str, value: &str) -> Result<()> {
     match name {
         "CONFIG" => {}
-        "LISTEN" => config.listen = parse(value)?,
+        _ if set_endpoint((&mut config.listen, &mut config.ca, &mut config.tls), name, value)? => {}
         "METRICS_LISTEN" => config.metrics = Some(Metrics { listen: parse(value)? }),
         "IDENTITY" => config.identity = value.into(),
         "ENCRYPTION_KEY" => config.encryption_key = value.into(),
         "MASTER_KEY" => config.master_key = value.into(),
-        "CA" => config.ca = value.into(),
-        "TLS_CERTIFICATE" => config.tls.certificate = value.into(),
-        "TLS_KEY" => config.tls.key = value.into(),
         "DATA_DIR" => config.data_dir = value.into(),
         "GUARD_DIR" => config.guard_dir = value.into(),
         "WITNESS_DIR" => config.witness_dir = Some(value.into()),
@@ -59,11 +93,6 @@ fn set(config: &mut Config, name: &str, value: &str) -> Result<()> {
         "POOL_MIN" => config.pool.min = parse(value)?,
         "POOL_MAX" => config.pool.max = parse(value)?,
         _ => bail!("there is no such setting; correct the variable or unset it"),
-    }
-    // Every message about a file names it, which here would print a secret.
-    let is_secret = ["IDENTITY", "ENCRYPTION_KEY", "MASTER_KEY", "TLS_KEY"].contains(&name);
-    if is_secret && !value.starts_with('/') {
-        bail!("give the absolute path of a file that holds the secret, not the secret itself");
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! `twinsignd.toml`.
 
 mod check;
+mod endpoint;
 mod environment;
 mod secrets;
 mod trust;
@@ -17,9 +18,10 @@ use twinsign_client::files::Snapshot;
 use twinsign_client::transport::{Address, Authority};
 use twinsign_core::api::{IdentityKey, Name};
 
+pub use self::endpoint::Endpoint;
 pub use self::environment::Overrides;
 pub(crate) use self::secrets::Secrets;
-pub(crate) use self::trust::Trust;
+pub(crate) use self::trust::{Own, Trust};
 pub use crate::access::Grant;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -30,6 +32,8 @@ pub struct Config {
     pub source: PathBuf,
     #[serde(skip)]
     pub(crate) read: Snapshot,
+    #[serde(skip)]
+    pub(crate) text: String,
     #[serde(skip)]
     pub overrides: Overrides,
     pub deployment: Name,
@@ -151,7 +155,8 @@ impl Config {
     pub(crate) fn parse(path: &Path, text: &str, overrides: &Overrides) -> Result<Self> {
         let mut config: Self = parse_toml(text).with_context(|| path.display().to_string())?;
         overrides.apply(&mut config)?;
-        (config.source, config.overrides) = (path.into(), overrides.clone());
+        (config.source, config.text, config.overrides) =
+            (path.into(), text.into(), overrides.clone());
         let own = [
             &mut config.encryption_key,
             &mut config.backup.dir,

@@ -88,6 +88,8 @@ impl Link {
     ) -> Reply<Infallible> {
         let (down, doubt) = (CancellationToken::new(), Arc::new(Notify::new()));
         let _on_exit = down.drop_guard_ref();
+        // From before the first connection.
+        let distrusted = self.session.node.peer_distrusted.notified();
         let connect = || PeerConnection {
             session: self.session.clone(),
             remote: self.remote.clone(),
@@ -119,6 +121,7 @@ impl Link {
         tokio::select! {
             biased;
             refusal = self.session.node.freezes.frozen(self.session.peer_scope()) => Err(refusal),
+            () = distrusted => Err(Status::unavailable("the peer must show its certificate again")),
             ended = heartbeat => ended,
             ended = work => ended,
         }

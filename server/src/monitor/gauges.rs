@@ -44,7 +44,7 @@ impl Monitor {
         let free = [("data", &*node.data_dir), ("backup", node.backups.dir())]
             .map(|(name, dir)| (vec![("dir", name)], free_bytes(dir) as f64));
         gauges("disk_free_bytes", "Room left", free.into());
-        let expiries = [("own", trust.expires_at()), ("peer_ca", trust.peer.expires_at())]
+        let expiries = [("own", trust.own.expires_at()), ("peer_ca", trust.peer.expires_at())]
             .map(|(name, time)| (vec![("certificate", name)], time as f64));
         gauges("certificate_expiry_timestamp_seconds", "When it runs out", expiries.into());
 

@@ -42,6 +42,9 @@ impl Monitor {
         let keys = node.keys.page("", key_limit.min(MAX_LISTED), readable).await?;
         Ok(v1::GetStatusResponse {
             party: node.me.name.to_string(),
+            deployment: node.deployment.to_string(),
+            identity_key: node.me.identity.as_bytes().into(),
+            caller_identity_key: client.identity_key.as_bytes().into(),
             version: env!("CARGO_PKG_VERSION").into(),
             takes_requests: self.p1.is_some(),
             ready: problem.is_none(),
@@ -54,7 +57,7 @@ impl Monitor {
             refill_per_second: node.activity.refill_per_second(),
             setups_in_progress: self.p1.iter().flat_map(|p1| p1.setups_in_progress()).collect(),
             last_signature_time_seconds: node.activity.last_signature.get(),
-            certificate_expire_time_seconds: self.reloader.trust().expires_at().cast_signed(),
+            certificate_expire_time_seconds: self.reloader.trust().own.expires_at().cast_signed(),
             missing_backups: Some(visible(node.backups.missing())),
             free_data_bytes: free_bytes(&node.data_dir),
             free_backup_bytes: free_bytes(node.backups.dir()),

@@ -74,7 +74,8 @@ impl Layout {
         let everything = NewGrant { keys: vec!["*".into()], operations: operations.into() };
         for (party, peer) in [(&p1, &p2_card), (&p2, &p1_card)] {
             pair(party, peer)?;
-            add_client(party, &client_card, Some(&everything))?;
+            let paired = Config::load(&party.source, &party.overrides)?;
+            add_client(&paired, &client_card, Some(&everything))?;
         }
         enrol::pin_parties(&client, [&p1_card, &p2_card])
     }

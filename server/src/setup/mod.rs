@@ -12,12 +12,12 @@ use twinsign_client::config::read_identity;
 use twinsign_client::encryption::{Identities, Recipient};
 use twinsign_client::enrol::{self, Card, Certificates, PartyDetails};
 use twinsign_client::files::{ensure_private_dir, write_new};
-use twinsign_client::transport::{Address, Credentials};
+use twinsign_client::transport::Address;
 use twinsign_core::api::Name;
 
 pub use self::local::{PARTIES, Plan};
 pub use self::pins::{NewGrant, add_client, pair, remove_client};
-use crate::config::Config;
+use crate::config::{Config, Own};
 use crate::seal::SealingKey;
 
 /// A folder with one party, or with a whole local setup.
@@ -91,8 +91,7 @@ fn create_age_identity(path: &Path) -> Result<Recipient> {
 pub fn card_of(config: &Config) -> Result<Card> {
     let missing = "a card needs `public_address` in the config: where the others reach this daemon";
     let address = config.public_address.clone().context(missing)?;
-    let authority = config.authority()?;
-    config.check_certificate(&authority, &Credentials::load(&config.tls)?)?;
+    let Own { authority, .. } = Own::load_checked(config)?;
     Ok(Card {
         name: config.name.clone(),
         identity_key: read_identity(&config.identity)?.public(),

@@ -6,7 +6,8 @@ use twinsign_client::config::read_identity;
 use twinsign_client::enrol::{Card, Editor};
 use twinsign_core::api::Name;
 
-use crate::config::Config;
+use crate::access::Caller;
+use crate::config::{Config, Own, Trust};
 
 /// As in the config file.
 pub struct NewGrant {
@@ -47,6 +48,12 @@ pub fn pair(config: &Config, peer: &Card) -> Result<()> {
 /// For a client that is there already, it takes up the card's CA, and `grant` replaces its grants.
 pub fn add_client(config: &Config, client: &Card, grant: Option<&NewGrant>) -> Result<()> {
     ensure!(client.party.is_none(), "{} is a party, not a client", client.name);
+    let is_another =
+        |caller: &Caller| !matches!(caller, Caller::Client(own) if own.name == client.name);
+    for (authority, caller) in Trust::load(config, Own::load)?.callers {
+        let clashes = is_another(&caller) && authority.clashes_with(&client.authority);
+        ensure!(!clashes, "the card of {} has the CA and the TLS name of {caller}", client.name);
+    }
     let mut editor = Editor::open(&config.source)?;
     let comment = "A client needs a grant at both parties. A key is a name, \"hot-*\" or \"*\".";
     let entry = editor.pin("clients", client, comment)?;

@@ -101,6 +101,39 @@ fn no_card_takes_the_place_of_another_member() {
     );
 }
 
+#[tokio::test]
+async fn a_card_that_lists_the_cas_of_others_shuts_nobody_out() {
+    let pair = Pair::init();
+    let (folder, grant) =
+        (new_client(pair.dir.path(), "sly"), ["--keys", "*", "--operations", "read"]);
+    let honest = Card::of(&folder);
+    let mut text: toml_edit::DocumentMut =
+        fs::read_to_string(&honest.file).unwrap().parse().unwrap();
+    let cas =
+        ["ca.pem", "p1-ca.pem"].map(|file| fs::read_to_string(pair.p2.dir.join(file)).unwrap());
+    text["ca"] = toml_edit::value(cas.concat());
+    let mut offer = |tls_name: &str| {
+        text["tls_name"] = toml_edit::value(tls_name);
+        fs::write(&honest.file, text.to_string()).unwrap();
+        let parsed = twinsign_client::enrol::Card::parse(&text.to_string());
+        let fingerprint =
+            parsed.map_or(honest.fingerprint.clone(), |card| card.fingerprint().to_string());
+        Card { file: honest.file.clone(), fingerprint }.give(
+            &pair.p2.dir,
+            &["client", "add"],
+            &grant,
+        )
+    };
+    assert_failed(&offer("LocalHost"), "which other certificates carry too");
+    assert_failed(&offer("P1"), "the CA and the TLS name of peer p1");
+    succeeded(offer("sly"));
+
+    // By hand, it gets past the card's checks, and still comes after the operator and the peer.
+    pair.p2.edit_config("sly-ca.pem\"", "sly-ca.pem\"\ntls_name = \"localhost\"");
+    let pair = pair.started().await;
+    assert_eq!(pair.p2.freezes().await, "");
+}
+
 /// A root and an intermediate, as companies have them.
 struct Team {
     root: CertifiedIssuer<'static, KeyPair>,
@@ -163,13 +196,24 @@ async fn a_team_ca_serves_a_party_and_a_client_and_admits_nobody_else_that_it_is
     for (issuer, names) in [
         (&team, &["printer.ours.test"][..]),
         (&team, &["*.ours.test"]),
-        (&team, &["custody.ours.test", "signer.ours.test"]),
         (&other_team, &["custody.ours.test"]),
     ] {
         issuer.issue(&client, names);
         let status = Client::new(&pair.client_config()).unwrap().status().await;
         assert_refused(status, Code::Unauthenticated, "not the name in our certificate");
     }
+
+    let ca = fs::read(pair.p1.dir.join("ca.pem")).unwrap();
+    assert_failed(
+        &pair.p1.run(&["renew-certificate", "--new-ca"]).await,
+        "not a CA that twinsign made",
+    );
+    assert_eq!(fs::read(pair.p1.dir.join("ca.pem")).unwrap(), ca);
+
+    let mut pair = pair;
+    other_team.issue(&pair.p2.dir, &["*.theirs.test"]);
+    pair.p2.crash_and_restart().await;
+    until("P1 refuses a wildcard", async || pair.p1.log().contains("lacks the exact name")).await;
 
     team.issue(&pair.p2.dir, &["signer.theirs.test"]);
     fs::copy(pair.p1.dir.join("ca.pem"), pair.p2.dir.join("ca.pem")).unwrap();

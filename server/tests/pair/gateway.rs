@@ -158,9 +158,9 @@ async fn a_running_gateway_takes_up_a_new_certificate_and_a_new_list_of_callers(
     call(&renewed, renewed.channel()).await.unwrap();
 
     let config = std::fs::read_to_string(pair.client_config_file()).unwrap();
-    let config = config.replace(r#"callers = ["gateway-caller"]"#, r#"callers = ["another"]"#);
+    let config = config.replace(r#"callers = ["gateway-caller"]"#, "callers = []");
     std::fs::write(pair.client_config_file(), config).unwrap();
     until("the open connection is cut", async || call(&old, open.clone()).await.is_err()).await;
     let refused = call(&renewed, renewed.channel()).await;
-    assert_refused(refused, Code::Unauthenticated, "not the name in our certificate");
+    assert_refused(refused, Code::Unauthenticated, "does not know our CA");
 }

@@ -197,3 +197,21 @@ async fn one_request_id_runs_through_three_json_logs_and_stays_text() {
         "request mine:",
     );
 }
+
+#[tokio::test]
+async fn status_fails_for_a_client_whose_config_could_not_sign() {
+    let (pair, other) = (Pair::start().await, Pair::init());
+    let (file, [own, theirs]) =
+        (pair.client_config_file(), [&pair, &other].map(Pair::client_config));
+    let text = std::fs::read_to_string(&file).unwrap();
+    let p2_key =
+        |config: &twinsign_client::config::Config| config.parties[1].identity_key.to_string();
+    for (from, to, cause) in [
+        (own.deployment.to_string(), theirs.deployment.to_string(), "p1 is in another deployment"),
+        (p2_key(&own), p2_key(&theirs), "p2 has another identity"),
+        ("identity.pem".into(), theirs.identity.display().to_string(), "by another identity key"),
+    ] {
+        std::fs::write(&file, text.replace(&from, &to)).unwrap();
+        assert_failed(&pair.cli(&["status"], b"").await, cause);
+    }
+}

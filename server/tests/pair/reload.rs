@@ -187,3 +187,46 @@ async fn a_broken_change_leaves_the_daemon_as_it_was_and_shows_until_it_is_mende
     p2.edit_config(&metrics.to_string(), "127.0.0.1:1");
     assert_failed(&p2.run(&["reload"]).await, "restart for: [metrics]");
 }
+
+#[tokio::test]
+async fn a_fault_in_another_file_holds_back_no_revocation_and_no_freeze() {
+    let (pair, other) = (Pair::start().await, Pair::init());
+    let key = pair.create("key", KeyKind::Hashes).await;
+    let second = second_client(&pair).await;
+    sign(&second, &key).await.unwrap();
+
+    pair.p2.edit_config("min = 16", "mni = 16");
+    succeeded(pair.p2.run(&["freeze", "key.key"]).await);
+    succeeded(pair.p2.run(&["unfreeze", "key.key"]).await);
+    pair.p2.edit_config("mni = 16", "min = 16");
+
+    fs::copy(other.p2.dir.join("tls.pem"), pair.p2.dir.join("tls.pem")).unwrap();
+    fs::remove_file(pair.p2.dir.join("client-ca.pem")).unwrap();
+    assert_failed(&pair.p2.run(&["client", "remove", "second"]).await, "has another fault");
+    until("it is revoked", async || sign(&second, &key).await.is_err()).await;
+    pair.sign(&key, 1).await;
+    assert_failed(&pair.p2.run(&["freeze", "all"]).await, "stopping the daemon");
+}
+
+#[tokio::test]
+async fn p1_leaves_a_peer_whose_ca_it_no_longer_pins() {
+    let (pair, other) = (Pair::start().await, Pair::init());
+    let key = pair.create("key", KeyKind::Hashes).await;
+    let pinned = pair.p1.dir.join("p2-ca.pem");
+    let [old, new] =
+        [&pair.p2, &other.p2].map(|each| fs::read_to_string(each.dir.join("ca.pem")).unwrap());
+    let add_one = async {
+        fs::write(&pinned, old + &new).unwrap();
+        pair.reload().await;
+    };
+    without_downtime(&pair, &key, add_one).await;
+
+    fs::write(&pinned, new).unwrap();
+    pair.reload().await;
+    until("the link is down", async || pair.p1.log().contains("not from the CA")).await;
+    assert_refused(
+        sign(&pair.impatient_client(), &key).await,
+        Code::Unauthenticated,
+        "not from the CA",
+    );
+}

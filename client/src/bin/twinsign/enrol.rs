@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::value_parser;
 use serde_json::json;
 use twinsign_client::Name;
@@ -62,6 +62,7 @@ Next, send your card to both parties' operators, and pin theirs:
         }
         Command::Card => enrol::card_of(&own()?)?.print(),
         Command::Pair { card, other_card, fingerprint } => {
+            ensure!(fingerprint.len() == 2, "give --fingerprint twice, once for each card");
             let cards =
                 [&Card::read(&card, &fingerprint)?, &Card::read(&other_card, &fingerprint)?];
             enrol::pin_parties(&own()?.source, cards)?;

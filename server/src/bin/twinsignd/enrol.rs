@@ -112,10 +112,11 @@ fn check(arg: &ConfigArg) -> Result<()> {
 }
 
 fn client(command: ClientCommand) -> Result<()> {
-    // Another entry may be broken, and then the daemon would keep the old list.
+    // With a fault in another file, the daemon may take up only a part of the change.
     let confirm = |arg: &ConfigArg, done: String| {
-        let broken = "the file is changed, but a running daemon will not take it up";
-        arg.load()?.check_callers().context(broken)?;
+        let broken =
+            "the config is changed, but has another fault; mend that, then run `twinsignd reload`";
+        arg.load()?.check_files().context(broken)?;
         print(format_args!("{done} {IN_EFFECT}"))
     };
     match command {

@@ -9,11 +9,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use twinsign_client::{logging, process};
-use twinsign_server::config::{Config, Overrides};
+use twinsign_server::config::{Config, Endpoint, Overrides};
 use twinsign_server::{AdminClient, Daemon, Scope, listen};
 
 #[global_allocator]
@@ -103,7 +103,7 @@ impl ConfigArg {
     }
 
     fn admin(&self) -> Result<AdminClient> {
-        AdminClient::new(&self.load()?)
+        AdminClient::new(&Endpoint::load(&self.config, &Overrides::from_environment()?)?)
     }
 }
 
@@ -133,7 +133,8 @@ async fn run(command: Command) -> Result<()> {
         }
         Command::Health(arg) => arg.admin()?.check_ready().await,
         Command::Freeze { scope, reason, config } => {
-            config.admin()?.freeze(&scope, reason).await?;
+            let freeze = async { config.admin()?.freeze(&scope, reason).await };
+            freeze.await.context("the freeze failed; stopping the daemon stops all signing too")?;
             print(format_args!("{scope} is frozen"))
         }
         Command::Unfreeze { scope, config } => {
@@ -141,9 +142,9 @@ async fn run(command: Command) -> Result<()> {
             print(format_args!("{scope} is no longer frozen"))
         }
         Command::ArchiveAudit { file, keep_days, config } => {
-            let config = config.load()?;
+            let (admin, config) = (config.admin()?, config.load()?);
             let time = process::unix_time().saturating_sub(86_400 * u64::from(keep_days)) + 1;
-            match AdminClient::new(&config)?.archive_audit_log(&config, time, &file).await? {
+            match admin.archive_audit_log(&config, time, &file).await? {
                 Some(span) => print(format_args!(
                     "moved records {} to {} to {}",
                     span.start.seq + 1,

@@ -8,10 +8,11 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 use tonic::Code;
-use twinsign_client::config::{Config, Party};
+use twinsign_client::config::{Config, Party, read_identity};
 use twinsign_client::process::{date, unix_time_millis};
 use twinsign_client::transport::Credentials;
-use twinsign_client::{Error, KeyState};
+use twinsign_client::{APPROVAL_LIFETIME_SECONDS, Error, KeyState};
+use twinsign_core::api::{Approval, IdentityKey};
 use twinsign_core::printable;
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
@@ -33,7 +34,8 @@ struct Answer<'a> {
 pub async fn run(context: &Context) -> Result<()> {
     let config = context.config()?;
     let answers = try_join_all(config.parties.iter().map(|party| ask(&config, party))).await?;
-    let (problem, expires_at) = (problem(&answers), Credentials::load(&config.tls)?.expires_at());
+    let (problem, expires_at) =
+        (problem(&config, &answers)?, Credentials::load(&config.tls)?.expires_at());
     if context.output.is_json() {
         context.output.record(json!({
             "ready": problem.is_none(),
@@ -59,20 +61,55 @@ async fn ask<'a>(config: &Config, party: &'a Party) -> Result<Answer<'a>> {
 }
 
 /// A firewall may keep clients from P2, so only its refusal counts, and not its silence.
-fn problem(answers: &[Answer]) -> Option<String> {
-    answers.iter().enumerate().find_map(|(index, Answer { party, status, .. })| match status {
-        Ok(status) if index == 0 && !status.takes_requests => {
-            Some(format!("{} only co-signs; list the other party first in the config", party.name))
+fn problem(config: &Config, answers: &[Answer]) -> Result<Option<String>> {
+    let own = read_identity(&config.identity)?.public();
+    Ok(answers.iter().enumerate().find_map(|(index, answer)| match &answer.status {
+        Ok(status) if !status.ready => Some(status.problem.clone()),
+        Ok(status) => {
+            let mismatch = answer.mismatch(status, config, own, index == 0)?;
+            Some(format!("{} {mismatch}", answer.party.name))
         }
-        Ok(status) => (!status.ready).then(|| status.problem.clone()),
         Err(error) if index == 0 || error.code() == Code::Unauthenticated => {
             Some(error.to_string())
         }
         Err(_) => None,
-    })
+    }))
 }
 
 impl Answer<'_> {
+    /// Why a party that is ready would still not serve us.
+    fn mismatch(
+        &self,
+        status: &v1::GetStatusResponse,
+        config: &Config,
+        own: IdentityKey,
+        is_first: bool,
+    ) -> Option<&'static str> {
+        let expires_in = APPROVAL_LIFETIME_SECONDS as f64 - self.skew_seconds(status);
+        let in_time = (0.0..Approval::MAX_LIFETIME_SECONDS as f64).contains(&expires_in);
+        [
+            (
+                status.takes_requests || !is_first,
+                "only co-signs; list the other party first in the config",
+            ),
+            (
+                status.deployment == config.deployment.as_str(),
+                "is in another deployment than the config names",
+            ),
+            (
+                status.identity_key == self.party.identity_key.as_bytes(),
+                "has another identity than the config pins",
+            ),
+            (
+                status.caller_identity_key == own.as_bytes(),
+                "knows this client by another identity key",
+            ),
+            (in_time, "would refuse our approvals, because its clock or ours is off"),
+        ]
+        .into_iter()
+        .find_map(|(holds, otherwise)| (!holds).then_some(otherwise))
+    }
+
     /// How far its clock is ahead of ours.
     fn skew_seconds(&self, status: &v1::GetStatusResponse) -> f64 {
         status.time_millis.saturating_sub(self.received_at_millis) as f64 / 1000.0

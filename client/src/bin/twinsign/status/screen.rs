@@ -14,7 +14,7 @@ use crate::progress::describe;
 /// The same bounds as the alert rules in `deploy/`.
 const RENEW_WITHIN_DAYS: i64 = 30;
 const LOW_DISK_BYTES: i64 = 1_000_000_000;
-const MAX_SKEW_SECONDS: f64 = 30.0;
+const MAX_SKEW_SECONDS: u64 = 30;
 
 type Row = (&'static str, fn(&Answer, &Status) -> String);
 
@@ -47,8 +47,11 @@ const ROWS: [Row; 12] = [
         format!("{}, backups {}", room(status.free_data_bytes), room(status.free_backup_bytes))
     }),
     ("clock", |answer, status| {
-        let skew = answer.skew_seconds(status);
-        format!("{skew:+.1} s{}", if skew.abs() > MAX_SKEW_SECONDS { ", SKEWED" } else { "" })
+        let skew = answer.skew_seconds(status).round() as i64;
+        format!(
+            "{skew:+} s{}",
+            if skew.unsigned_abs() > MAX_SKEW_SECONDS { ", SKEWED" } else { "" }
+        )
     }),
     ("config", |_, status| {
         if status.config_in_effect { "in effect" } else { "NOT IN EFFECT" }.into()
@@ -100,7 +103,7 @@ fn lifetime(expires_at: i64) -> String {
 
 fn room(bytes: i64) -> String {
     let low = if bytes < LOW_DISK_BYTES { " LOW" } else { "" };
-    format!("{:.0}{low}", DecimalBytes(bytes.max(0).cast_unsigned()))
+    format!("{}{low}", DecimalBytes(bytes.max(0).cast_unsigned()))
 }
 
 fn align(rows: &[Vec<String>]) -> impl Iterator<Item = String> {
