@@ -11,13 +11,19 @@ impl Config {
     /// It changes nothing, so it is safe beside a running daemon. Gives the certificate's expiry.
     pub fn check_files(&self) -> Result<u64> {
         Secrets::load(self)?;
-        let trust = Trust::load(self, Own::load_checked)?;
-        Gate::new(&trust.own.credentials, trust.callers)?;
+        let expires_at = self.check_certificates()?;
         self.check_outside_data_dir()?;
         self.witness_dir.as_deref().map(Witness::check_dir).transpose()?;
         for dir in [&self.data_dir, &self.guard_dir, &self.backup.dir] {
             files::check_writable(dir)?;
         }
+        Ok(expires_at)
+    }
+
+    /// Needs no master key, which only the daemon may be able to read.
+    pub fn check_certificates(&self) -> Result<u64> {
+        let trust = Trust::load(self, Own::load_checked)?;
+        Gate::new(&trust.own.credentials, trust.callers)?;
         Ok(trust.own.expires_at())
     }
 

@@ -23,7 +23,7 @@ impl Monitor {
     /// Runs until dropped.
     pub async fn serve_http(&self, listener: TcpListener) {
         let accepted = stream::repeat(()).then(|()| listener.accept());
-        let serve = async |accepted: std::io::Result<_>| {
+        let serve = |accepted: std::io::Result<_>| async move {
             let Ok((tcp, _)) = accepted else {
                 return tokio::time::sleep(Duration::from_secs(1)).await;
             };
@@ -35,7 +35,7 @@ impl Monitor {
                 .serve_connection(TokioIo::new(tcp), service);
             tokio::time::timeout(CONNECTION_TIMEOUT, connection).await.ok();
         };
-        accepted.for_each_concurrent(MAX_CONNECTIONS, |accepted| serve(accepted)).await;
+        accepted.for_each_concurrent(MAX_CONNECTIONS, serve).await;
     }
 
     async fn respond(&self, path: &str) -> Response<String> {

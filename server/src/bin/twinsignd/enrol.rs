@@ -116,7 +116,7 @@ fn client(command: ClientCommand) -> Result<()> {
     let confirm = |arg: &ConfigArg, done: String| {
         let broken =
             "the config is changed, but has another fault; mend that, then run `twinsignd reload`";
-        arg.load()?.check_files().context(broken)?;
+        arg.load()?.check_certificates().context(broken)?;
         print(format_args!("{done} {IN_EFFECT}"))
     };
     match command {

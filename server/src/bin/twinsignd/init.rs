@@ -85,7 +85,8 @@ fn party(layout: &Layout, party: &NewParty) -> Result<()> {
   export TWINSIGND_CONFIG={}
   twinsignd card > {name}.card
   twinsignd pair OTHER.card --fingerprint …
-  twinsignd serve",
+
+Then start it: `twinsignd serve`, its container or its unit.",
         config.display()
     ))
 }

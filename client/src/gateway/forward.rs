@@ -1,119 +1,13 @@
-//! Serves the signing API to callers with plain generated stubs. It adds the approvals and checks
-//! the receipts and signatures for them, so it belongs beside their service, not beside a daemon.
+//! Each call, as a call of the client library.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use tokio::net::TcpListener;
-use tonic::service::Routes;
 use tonic::{Request, Response, Status};
-use tonic_health::ServingStatus;
-use tonic_health::server::HealthReporter;
 use twinsign_core::api::SignRequest;
 use twinsign_proto::v1;
-use twinsign_proto::v1::signer_service_server::{SignerService, SignerServiceServer};
+use twinsign_proto::v1::signer_service_server::SignerService;
 
-use crate::config::Config;
-use crate::files::Snapshot;
-use crate::transport::{Authority, Credentials, Gate, SIGNER_SERVICE, standard_routes};
-use crate::{Client, Error, Key, Name, Path, new_request_id};
+use crate::{Client, Error, Key, Path, new_request_id};
 
-pub struct Gateway {
-    client: Client,
-    gate: Gate<Name>,
-    config_file: PathBuf,
-    credentials: Credentials,
-    read: Snapshot,
-    routes: Routes,
-    health: HealthReporter,
-}
-
-/// The gateway's certificate, which is the client's own, and its callers.
-struct Access {
-    credentials: Result<Credentials, Error>,
-    callers: Vec<(Authority, Name)>,
-    read: Snapshot,
-}
-
-impl Access {
-    fn load(config_file: &std::path::Path) -> Result<Self, Error> {
-        let read = Snapshot::default().with([config_file]);
-        let config = Config::load(config_file)?;
-        let Config { tls, gateway, .. } = config.clone();
-        let gateway =
-            gateway.ok_or_else(|| Error::in_file(config_file, "there is no [gateway] section"))?;
-        let read = read.with([&tls.certificate, &tls.key, &gateway.callers_ca]);
-        let caller = |name: Name| Ok((Authority::load(&gateway.callers_ca, &name)?, name));
-        let callers = gateway.callers.into_iter().map(caller).collect::<Result<_, Error>>()?;
-        let credentials = config.authority().and_then(|_| Credentials::load(&tls));
-        Ok(Self { credentials, callers, read })
-    }
-}
-
-impl Gateway {
-    pub fn new(config: &Config) -> Result<Self, Error> {
-        let (client, config_file) = (Client::new(config)?, config.source.clone());
-        let Access { credentials, callers, read } = Access::load(&config_file)?;
-        let credentials = credentials?;
-        let gate = Gate::new(&credentials, callers)?;
-        let (routes, health) = standard_routes(&[SIGNER_SERVICE])?;
-        let routes = routes.add_service(SignerServiceServer::new(Forwarder(client.clone())));
-        Ok(Self { client, gate, config_file, credentials, read, routes, health })
-    }
-
-    pub async fn serve(
-        self,
-        listener: TcpListener,
-        shutdown: impl Future<Output = ()>,
-    ) -> Result<(), tonic::transport::Error> {
-        self.health.set_service_status(SIGNER_SERVICE, ServingStatus::NotServing).await;
-        tokio::select! {
-            () = follow_config(&self.gate, &self.config_file, self.credentials, self.read) => Ok(()),
-            result = self.gate.clone().serve(listener, self.routes, shutdown) => result,
-            () = mirror_health(&self.client, &self.health) => Ok(()),
-        }
-    }
-}
-
-async fn follow_config(
-    gate: &Gate<Name>,
-    config_file: &std::path::Path,
-    mut credentials: Credentials,
-    mut read: Snapshot,
-) {
-    let mut last_problem = None;
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if read.is_current() {
-            continue;
-        }
-        let applied = Access::load(config_file).and_then(|access| {
-            // A bad renewal neither takes the gateway down nor holds back a revocation.
-            let renewed = access.credentials.map(|new| credentials = new);
-            gate.update(&credentials, access.callers)?;
-            read = access.read;
-            renewed
-        });
-        let problem = applied.err().map(|problem| problem.to_string());
-        match &problem {
-            None => tracing::info!("reloaded the certificate and the callers"),
-            Some(reason) if problem != last_problem => tracing::error!(reason, "cannot reload"),
-            Some(_) => {}
-        }
-        last_problem = problem;
-    }
-}
-
-async fn mirror_health(client: &Client, health: &HealthReporter) {
-    loop {
-        let ready = client.status().await.is_ok_and(|status| status.ready);
-        let status = if ready { ServingStatus::Serving } else { ServingStatus::NotServing };
-        health.set_service_status(SIGNER_SERVICE, status).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-}
-
-struct Forwarder(Client);
+pub(super) struct Forwarder(pub Client);
 
 type Reply<T> = Result<Response<T>, Status>;
 
