@@ -3,10 +3,10 @@
 use std::io::{BufWriter, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tonic::{Response, Status};
+use tonic::{Code, Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -20,6 +20,8 @@ use twinsign_proto::v1::admin_service_client::AdminServiceClient;
 use crate::Scope;
 use crate::config::{Config, Endpoint};
 use twinsign_client::files;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct AdminClient {
     remote: Remote,
@@ -68,7 +70,20 @@ impl AdminClient {
 
     /// Gives the clients in effect.
     pub async fn reload(&self) -> Result<Vec<String>> {
-        Ok(self.call(self.stub().reload(v1::ReloadRequest {})).await?.clients)
+        let start = Instant::now();
+        loop {
+            let reply = self.call(self.stub().reload(v1::ReloadRequest {})).await;
+            // With a new CA on disk, we get in only once the daemon has taken it up by itself.
+            let is_early = |error: &anyhow::Error| {
+                error
+                    .downcast_ref()
+                    .is_some_and(|error: &Error| error.code() == Code::Unauthenticated)
+            };
+            if !reply.as_ref().is_err_and(is_early) || start.elapsed() > CALL_TIMEOUT {
+                return Ok(reply?.clients);
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
     }
 
     pub async fn freezes(&self) -> Result<Vec<v1::Freeze>> {
@@ -123,7 +138,7 @@ impl AdminClient {
     }
 
     async fn call<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-        let response = self.remote.within(Duration::from_secs(10), call).await;
+        let response = self.remote.within(CALL_TIMEOUT, call).await;
         Ok(response.map_err(Error::Rpc)?.into_inner())
     }
 }

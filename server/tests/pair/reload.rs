@@ -134,6 +134,7 @@ async fn after_a_new_ca_the_old_certificates_open_nothing_and_nobody_restarts() 
     pin_parties(&pair.dir.path().join("client"), &pair_parties(pair.dir.path()));
     pair.reload().await;
     // The link's old connections are cut, and both of its ends must use their new files.
+    until("the link is up", async || sign(&pair.client(), &key).await.is_ok()).await;
     pair.sign(&key, 100).await;
     sign(&client, &key).await.unwrap();
     for daemon in [&pair.p1, &pair.p2] {
