@@ -187,10 +187,12 @@ fn main() -> Result<()> {
     let keygen = || Ok(run(|role| Ok(generate_key(&pair, role, &name, spec, rng)))?.1);
     report("keygen", median(ROUNDS, keygen)?);
 
+    let curve =
+        std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(Scheme::default().curve);
     let named: Vec<MtaId> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     for &mta in if named.is_empty() { MtaId::ALL } else { &named } {
         println!("\n{mta}");
-        let scheme = Scheme { mta, ..Scheme::default() };
+        let scheme = Scheme { mta, curve };
         let mut ends = setups(&pair, scheme, &report)?.map(Some);
         for &kind in KeyKind::ALL {
             signing(&pair, KeySpec { kind, scheme }, &mut ends, &report)?;

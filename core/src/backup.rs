@@ -99,7 +99,8 @@ impl ShareBackup {
         let (ours, theirs) = shares.ok_or_else(|| {
             Invalid::new("the backup of a deleted key holds no share; use an older one")
         })?;
-        let key = PrivateKey::new(&*ours.sum_with(theirs), Some(a.key.chain_code))?;
+        let curve = a.key.spec.scheme.curve;
+        let key = PrivateKey::new(curve, &*ours.sum_with(theirs, curve), Some(a.key.chain_code))?;
         if key.public_key() != a.key.public_key {
             return Err(Invalid::new(format!(
                 "both backups hold the share of {}; add the other party's",

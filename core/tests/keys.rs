@@ -100,3 +100,30 @@ fn a_public_key_with_a_wrong_tag_has_no_children() {
     key.public_key.0[0] = 4;
     assert!(key.derive(&"m/0".parse().unwrap()).is_err());
 }
+
+/// SLIP-10's vector for a derivation that has to be tried again: from m/28578H to its child 33941.
+#[test]
+fn p256_derivation_follows_slip_10_where_the_first_try_is_out_of_range() {
+    let bytes = |text| hex::decode(text).unwrap();
+    let mut key = key_of(1, KeyKind::Hashes);
+    key.spec.scheme.curve = "p256".parse().unwrap();
+    key.public_key.0.copy_from_slice(&bytes(
+        "02519b5554a4872e8c9c1c847115363051ec43e93400e030ba3c36b52a3e70a5b7",
+    ));
+    key.chain_code.copy_from_slice(&bytes(
+        "e94c8ebe30c2250a14713212f6449b20f3329105ea15b652ca5bdfc68f6c65c2",
+    ));
+    let child = key.derive(&"m/33941".parse().unwrap()).unwrap();
+    assert_eq!(
+        child.public_key().0[..],
+        bytes("0235bfee614c0d5b2cae260000bb1d0d84b270099ad790022c1ae0b2e782efe120")
+    );
+    assert_eq!(
+        child.chain_code().unwrap()[..],
+        bytes("9e87fe95031f14736774cd82f25fd885065cb7c358c1edf813c72af535e83071")
+    );
+
+    // Such a key is no point, and trying again would never end.
+    key.public_key.0 = [0xff; 33];
+    assert!(key.derive(&"m/1".parse().unwrap()).is_err());
+}

@@ -52,6 +52,23 @@ def test_a_key_on_another_curve_is_refused(pair, form):
     assert b"not on secp256k1" in import_key(pair, "p256", text).stderr
 
 
+@pytest.mark.parametrize(("curve", "name"), [("secp256k1", "secp256k1"), ("p256", "prime256v1")])
+def test_openssl_gives_a_key_and_verifies_with_our_pem(pair, tmp_path, curve, name):
+    cli, key = ("twinsign", "--config", pair["config"]), f"openssl-{curve}"
+    private = run("openssl", "ecparam", "-name", name, "-genkey").stdout
+    assert run(*cli, "key", "import", key, "-", "--curve", curve, stdin=private).returncode == 0
+    theirs = run("openssl", "pkey", "-pubout", stdin=private).stdout
+    assert run(*cli, "key", "show", key, "--pem").stdout == theirs
+
+    public, signature, path = tmp_path / "public.pem", tmp_path / "der", "--path=m/0/7"
+    public.write_bytes(run(*cli, "key", "show", key, "--pem", path).stdout)
+    signed = run(*cli, "--json", "sign", key, "--message", "-", path, stdin=b"hello").stdout
+    signature.write_bytes(bytes.fromhex(json.loads(signed)["der"]))
+    verify = ("openssl", "dgst", "-sha256", "-verify", public, "-signature", signature)
+    assert run(*verify, stdin=b"hello").returncode == 0
+    assert run(*verify, stdin=b"other").returncode != 0
+
+
 def test_the_age_command_makes_the_identity_and_opens_the_backups(tmp_path):
     identity, root = tmp_path / "identity.txt", tmp_path / "pair"
     run("age-keygen", "-o", identity)

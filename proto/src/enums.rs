@@ -37,7 +37,7 @@ macro_rules! numbered {
     };
 }
 
-numbered!(CurveId, Curve, Secp256k1);
+numbered!(CurveId, Curve, Secp256k1, P256);
 numbered!(KeyKind, KeyKind, Hashes, Messages);
 numbered!(MtaId, Mta, Ot, Paillier, PaillierEc, Cl);
 numbered!(Origin, Origin, Generated, Imported);

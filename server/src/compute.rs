@@ -8,7 +8,7 @@ use rand::rngs::SysRng;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
 use twinsign_core::api::{Item, Payload};
-use twinsign_core::key::Scheme;
+use twinsign_core::key::{CurveId, Scheme};
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
@@ -34,7 +34,9 @@ impl Priority {
     pub fn runtime(self) -> Handle {
         type Lazy = LazyLock<std::io::Result<Runtime>>;
         static BACKGROUND: Lazy = LazyLock::new(|| low_priority_runtime("refill", cores()));
-        static SLOW: Lazy = LazyLock::new(|| low_priority_runtime("slow", 2 * cores().clamp(2, 8)));
+        static SLOW: Lazy = LazyLock::new(|| {
+            low_priority_runtime("slow", 2 * CurveId::ALL.len() * cores().clamp(2, 8))
+        });
         let runtime = match self {
             Self::Foreground => None,
             Self::Background => BACKGROUND.as_ref().ok(),
@@ -72,15 +74,16 @@ impl Weight {
         Self(items.iter().map(cost).sum())
     }
 
-    pub fn of_deriving(items: &[Item]) -> Self {
+    pub fn of_deriving(curve: CurveId, items: &[Item]) -> Self {
         Self(
             Self::of_hashing(items).0
-                + 25 * items.iter().map(|item| item.path.steps().len()).sum::<usize>(),
+                + 25 * slowness(curve)
+                    * items.iter().map(|item| item.path.steps().len()).sum::<usize>(),
         )
     }
 
-    pub fn of_signing(items: &[Item]) -> Self {
-        Self(100 * items.len())
+    pub fn of_signing(curve: CurveId, items: &[Item]) -> Self {
+        Self(100 * slowness(curve) * items.len())
     }
 
     /// Long work leaves the async threads, and waits in line for a core. Without the line, every
@@ -92,6 +95,13 @@ impl Weight {
         }
         let _core = CORES.acquire().await;
         tokio::task::block_in_place(work)
+    }
+}
+
+fn slowness(curve: CurveId) -> usize {
+    match curve {
+        CurveId::Secp256k1 => 1,
+        CurveId::P256 => 3,
     }
 }
 

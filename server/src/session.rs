@@ -148,9 +148,12 @@ impl Session {
         let authorised = node.clients.authorise(caller, terms, message.approval.as_ref())?;
 
         let key = self.key(request.key()).await?;
-        let targets =
-            Weight::of_deriving(items).run(|| key.info.targets(items)).await.map_err(invalid)?;
-        let weight = Weight::of_signing(items);
+        let curve = key.info.spec.scheme.curve;
+        let targets = Weight::of_deriving(curve, items)
+            .run(|| key.info.targets(items))
+            .await
+            .map_err(invalid)?;
+        let weight = Weight::of_signing(curve, items);
         self.check_may_sign(request.key()).await?;
         let claim = node.requests.claim(&authorised).await?;
         Ok(Signing { authorised, key, targets, claim, weight })

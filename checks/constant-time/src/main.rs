@@ -45,9 +45,10 @@ fn main() {
         }
         [flag, file] if flag == "--write-setups" => return paillier::write_setups(file.as_ref()),
         [file] => (paillier::SCHEME, paillier::read_setups(file.as_ref()), &KeyKind::ALL[..1]),
-        _ => {
-            let empty = |role| PairSetup::empty(role, Scheme::default()).unwrap();
-            (Scheme::default(), [Role::P1, Role::P2].map(empty), KeyKind::ALL)
+        arguments => {
+            let scheme = Scheme { curve: arguments[1].parse().unwrap(), ..Scheme::default() };
+            let empty = |role| PairSetup::empty(role, scheme).unwrap();
+            (scheme, [Role::P1, Role::P2].map(empty), KeyKind::ALL)
         }
     };
 

@@ -4,11 +4,12 @@
 mod file_name;
 
 use twinsign_core::backup::{Label, ShareBackup};
-use twinsign_core::key::{KeyFormat, KeyInfo, Path, PrivateKey};
+use twinsign_core::key::{CurveId, KeyFormat, KeyInfo, Path, PrivateKey};
 
 use crate::text::assert_plain;
 use crate::{identity, name, protocol};
 
+const CURVE: CurveId = CurveId::Secp256k1;
 const FORMATS: [KeyFormat; 4] = [KeyFormat::Hex, KeyFormat::Wif, KeyFormat::Xprv, KeyFormat::Pkcs8];
 
 fn export(key: &PrivateKey, format: KeyFormat) -> String {
@@ -17,9 +18,10 @@ fn export(key: &PrivateKey, format: KeyFormat) -> String {
 }
 
 pub fn check(data: &[u8]) {
-    match PrivateKey::parse(&String::from_utf8_lossy(data)) {
+    PrivateKey::parse(&String::from_utf8_lossy(data), CurveId::P256).err().inspect(assert_plain);
+    match PrivateKey::parse(&String::from_utf8_lossy(data), CURVE) {
         Ok(key) => {
-            let again = PrivateKey::parse(&export(&key, FORMATS[data.len() % 4])).unwrap();
+            let again = PrivateKey::parse(&export(&key, FORMATS[data.len() % 4]), CURVE).unwrap();
             assert_eq!(again.public_key(), key.public_key());
         }
         Err(cause) => assert_plain(&cause),
@@ -47,7 +49,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     };
     let backup =
         ShareBackup::encode(label, Some(protocol::key_share()), &identity).unwrap().to_vec();
-    let key = PrivateKey::parse(&"5a".repeat(32)).unwrap();
+    let key = PrivateKey::parse(&"5a".repeat(32), CURVE).unwrap();
     FORMATS
         .map(|format| export(&key, format).into())
         .into_iter()

@@ -4,6 +4,7 @@
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use tonic::{Response, Status};
+use twinsign_core::Invalid;
 use twinsign_core::api::{Action, Name, RequestId};
 use twinsign_core::key::{KeyInfo, KeySpec, KeyState, Origin, PrivateKey};
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
@@ -37,6 +38,10 @@ impl Client {
         key: &PrivateKey,
         id: RequestId,
     ) -> Result<Key, Error> {
+        if key.curve() != spec.scheme.curve {
+            let cause = format!("the key is on {}, and not on {}", key.curve(), spec.scheme.curve);
+            return Err(Invalid::new(cause).into());
+        }
         let parties = self.shared.parties.iter().zip(&self.shared.encryption_keys);
         let mut shares = Vec::new();
         for (((party, _), recipient), (secret, point)) in

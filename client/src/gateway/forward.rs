@@ -115,6 +115,7 @@ fn describe(key: &Key, path: &Path) -> Result<v1::Key, Error> {
         derived: Some(v1::DerivedKey {
             path: path.to_string(),
             public_key: derived.public_key().0.into(),
+            pem: derived.pem().unwrap_or_default(),
             xpub: derived.xpub().unwrap_or_default(),
             ethereum_address: derived.ethereum_address().unwrap_or_default(),
         }),

@@ -1,5 +1,6 @@
 //! What the protocols need of an elliptic curve.
 
+mod p256;
 mod secp256k1;
 
 use elliptic_curve::consts::U32;
@@ -9,6 +10,7 @@ use elliptic_curve::{CurveArithmetic, CurveGroup, FieldBytes, PrimeField};
 use hash2curve::GroupDigest;
 use subtle::Choice;
 
+pub(crate) use ::p256::NistP256;
 pub(crate) use k256::Secp256k1;
 
 use crate::key::{PublicKey, Signature};
@@ -44,6 +46,10 @@ macro_rules! with_curve {
         match $id {
             $crate::key::CurveId::Secp256k1 => {
                 type $C = $crate::curve::Secp256k1;
+                $body
+            }
+            $crate::key::CurveId::P256 => {
+                type $C = $crate::curve::NistP256;
                 $body
             }
         }

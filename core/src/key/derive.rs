@@ -1,5 +1,6 @@
-//! Non-hardened BIP32 derivation, and the usual ways to write a public key.
+//! Non-hardened derivation, by BIP32 on secp256k1 and SLIP-10 on P-256, and the usual ways to write a public key.
 
+use elliptic_curve::pkcs8::{EncodePublicKey, LineEnding};
 use elliptic_curve::{CurveGroup, Group, PrimeField};
 use hmac::{Hmac, KeyInit, Mac};
 use ripemd::Ripemd160;
@@ -84,7 +85,20 @@ impl DerivedKey {
         self.public_key.verifies(self.curve, digest, signature)
     }
 
-    /// The extended public key, for keys that have children.
+    /// As SubjectPublicKeyInfo, which OpenSSL reads.
+    pub fn pem(&self) -> Option<String> {
+        with_curve!(self.curve, C => {
+            let key = elliptic_curve::PublicKey::<C>::from_sec1_bytes(&self.public_key.0).ok()?;
+            key.to_public_key_pem(LineEnding::LF).ok()
+        })
+    }
+
+    /// For keys that have children.
+    pub fn chain_code(&self) -> Option<[u8; 32]> {
+        (self.kind == KeyKind::Hashes).then_some(self.chain_code)
+    }
+
+    /// The extended public key, for secp256k1 keys that have children.
     pub fn xpub(&self) -> Option<String> {
         const MAINNET_PUBLIC: [u8; 4] = [0x04, 0x88, 0xb2, 0x1e];
         let fields = [&MAINNET_PUBLIC[..], &self.position()?, &self.public_key.0];
@@ -105,6 +119,7 @@ impl DerivedKey {
     pub fn ethereum_address(&self) -> Option<String> {
         let point = match self.curve {
             CurveId::Secp256k1 => decompress::<Secp256k1>(&self.public_key)?,
+            CurveId::P256 => return None,
         };
         let key_hash = Keccak256::digest(coordinates::<Secp256k1>(&point).as_flattened());
         let lower = hex::encode(&key_hash[12..]);
@@ -116,11 +131,27 @@ impl DerivedKey {
         Some("0x".chars().chain(cased).collect())
     }
 
-    /// `None` for the one index in 2¹²⁷ that BIP32 declares unusable.
+    /// `None` for the one index in 2¹²⁷ that BIP32 declares unusable. On P-256 it would be one in
+    /// 2³², so SLIP-10 tries again.
     fn child<C: Curve>(&self, index: u32) -> Option<Self> {
-        let mac = Hmac::<Sha512>::new_from_slice(&self.chain_code).ok()?;
-        let output = mac.chain_update(self.public_key.0).chain_update(index.to_be_bytes());
-        let output = output.finalize().into_bytes();
+        let mut data = self.public_key.0;
+        loop {
+            let mac = Hmac::<Sha512>::new_from_slice(&self.chain_code).ok()?;
+            let output = mac.chain_update(data).chain_update(index.to_be_bytes());
+            let output: [u8; 64] = output.finalize().into_bytes().into();
+            match self.child_from::<C>(index, &output) {
+                None if self.curve == CurveId::P256
+                    && decompress::<C>(&self.public_key).is_some() =>
+                {
+                    data[0] = 1;
+                    data[1..].copy_from_slice(&output[32..]);
+                }
+                child => return child,
+            }
+        }
+    }
+
+    fn child_from<C: Curve>(&self, index: u32, output: &[u8; 64]) -> Option<Self> {
         let step = parse_scalar::<C>(output.first_chunk()?)?;
         let point = C::mul_base(&step) + decompress::<C>(&self.public_key)?;
         if point.is_identity().into() {

@@ -20,6 +20,7 @@ use crate::text_enum::text_enum;
 text_enum! {
     CurveId, "curve" {
         Secp256k1 = "secp256k1",
+        P256 = "p256",
     }
 }
 

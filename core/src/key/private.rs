@@ -1,13 +1,12 @@
 //! A whole private key. Only a client that imports one, and the offline recovery, ever hold it.
 
-use elliptic_curve::PrimeField;
-use k256::SecretKey;
-use k256::pkcs8::{DecodePrivateKey, EncodePrivateKey, LineEnding};
+use elliptic_curve::pkcs8::{DecodePrivateKey, EncodePrivateKey, LineEnding};
+use elliptic_curve::{PrimeField, SecretKey};
 use zeroize::Zeroizing;
 
-use super::{DerivedKey, PublicKey};
+use super::{CurveId, DerivedKey, PublicKey};
 use crate::api::parse_hex;
-use crate::curve::{Curve, Secp256k1, compress, random_scalar, reduce};
+use crate::curve::{Curve, Scalar, compress, random_scalar, reduce, with_curve};
 use crate::text_enum::text_enum;
 use crate::{Invalid, Rng, Secret};
 
@@ -24,27 +23,30 @@ text_enum! {
     }
 }
 
-/// On secp256k1.
 pub struct PrivateKey {
-    secret: SecretKey,
+    curve: CurveId,
+    /// Above zero, and below the order.
+    secret: Secret<[u8; 32]>,
     /// Only an extended key has one.
     pub chain_code: Option<[u8; 32]>,
 }
 
 impl PrivateKey {
-    /// Reads hex, WIF, an xprv or PEM. No error repeats any of the text.
-    pub fn parse(text: &str) -> Result<Self, Invalid> {
+    /// Reads hex or PEM, and on secp256k1 WIF or an xprv. No error repeats any of the text.
+    pub fn parse(text: &str, curve: CurveId) -> Result<Self, Invalid> {
         let text = text.trim_start_matches('\u{feff}').trim();
         let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
         if text.contains("-----BEGIN") {
-            Ok(Self { secret: from_pem(text)?, chain_code: None })
+            Self::new(curve, &*from_pem(text, curve)?, None)
         } else if digits.chars().all(|digit| digit.is_ascii_hexdigit()) {
             let wrong = |_| {
                 Invalid::new(format!("a key in hex has 64 digits, and this has {}", digits.len()))
             };
-            Self::new(&*Secret::new(parse_hex::<32>("", text).map_err(wrong)?), None)
-        } else {
+            Self::new(curve, &*Secret::new(parse_hex::<32>("", text).map_err(wrong)?), None)
+        } else if curve == CurveId::Secp256k1 {
             Self::from_base58(text)
+        } else {
+            Err(Invalid::new(format!("a key on {curve} must be in hex or PEM form")))
         }
     }
 
@@ -63,31 +65,42 @@ impl PrivateKey {
         };
         match (bytes.len(), &bytes[..]) {
             (33, [WIF_MAINNET | WIF_TESTNET, key @ ..])
-            | (34, [WIF_MAINNET | WIF_TESTNET, key @ .., 1]) => Self::new(key, None),
+            | (34, [WIF_MAINNET | WIF_TESTNET, key @ .., 1]) => {
+                Self::new(CurveId::Secp256k1, key, None)
+            }
             (78, _) if bytes[45] == 0 => {
-                Self::new(&bytes[46..], bytes[13..].first_chunk().copied())
+                Self::new(CurveId::Secp256k1, &bytes[46..], bytes[13..].first_chunk().copied())
             }
             (78, _) => Err(Invalid::new("it is an extended public key; import needs the xprv")),
             _ => Err(unknown()),
         }
     }
 
-    pub(crate) fn new(secret: &[u8], chain_code: Option<[u8; 32]>) -> Result<Self, Invalid> {
-        let out_of_range = |_| Invalid::new("it is zero, or not below the order of secp256k1");
-        Ok(Self { secret: SecretKey::from_slice(secret).map_err(out_of_range)?, chain_code })
+    pub(crate) fn new(
+        curve: CurveId,
+        secret: &[u8],
+        chain_code: Option<[u8; 32]>,
+    ) -> Result<Self, Invalid> {
+        let secret = with_curve!(curve, C => SecretKey::<C>::from_slice(secret).map(bytes_of));
+        let out_of_range =
+            |_| Invalid::new(format!("it is zero, or not below the order of {curve}"));
+        Ok(Self { curve, secret: secret.map_err(out_of_range)?, chain_code })
+    }
+
+    pub fn curve(&self) -> CurveId {
+        self.curve
     }
 
     pub fn public_key(&self) -> PublicKey {
-        compress::<Secp256k1>(self.secret.public_key().as_affine())
+        with_curve!(self.curve, C => point_of::<C>(&Secret::new(reduce::<C>(&self.secret))))
     }
 
     /// Two random shares that add up to the key, each with its point.
     pub fn split(&self, rng: Rng) -> [(Secret<[u8; 32]>, PublicKey); 2] {
-        let first = Secret::new(random_scalar::<Secp256k1>(rng));
-        let second = Secret::new(*self.secret.to_nonzero_scalar() - *first);
-        [first, second].map(|share| {
-            let point = compress::<Secp256k1>(&Secp256k1::mul_base(&share).to_affine());
-            (Secret::new(share.to_repr().into()), point)
+        with_curve!(self.curve, C => {
+            let first = Secret::new(random_scalar::<C>(rng));
+            let second = Secret::new(reduce::<C>(&self.secret) - *first);
+            [first, second].map(|share| (Secret::new(share.to_repr().into()), point_of::<C>(&share)))
         })
     }
 
@@ -97,13 +110,19 @@ impl PrivateKey {
         derived: &DerivedKey,
         format: KeyFormat,
     ) -> Result<Zeroizing<String>, Invalid> {
-        let sum = *self.secret.to_nonzero_scalar() + reduce::<Secp256k1>(&derived.tweak);
-        let bytes = Secret::new(<[u8; 32]>::from(sum.to_repr()));
+        let bytes: Secret<[u8; 32]> = with_curve!(self.curve, C => {
+            Secret::new((reduce::<C>(&self.secret) + reduce::<C>(&derived.tweak)).to_repr().into())
+        });
         let base58 = |parts: &[&[u8]]| {
             bs58::encode(&*Secret::new(parts.concat())).with_check().into_string()
         };
         Ok(Zeroizing::new(match format {
             KeyFormat::Hex => hex::encode(&bytes[..]),
+            KeyFormat::Wif | KeyFormat::Xprv if self.curve != CurveId::Secp256k1 => {
+                return Err(Invalid::new(format!(
+                    "{format} is only for secp256k1; use hex or pkcs8"
+                )));
+            }
             KeyFormat::Wif => base58(&[&[WIF_MAINNET], &*bytes, &[1]]),
             KeyFormat::Xprv => {
                 let position = derived
@@ -112,14 +131,17 @@ impl PrivateKey {
                 base58(&[&XPRV_MAINNET, &position, &[0], &*bytes])
             }
             KeyFormat::Pkcs8 => {
-                let pem = Self::new(&*bytes, None)?.secret.to_pkcs8_pem(LineEnding::LF);
+                let pem = with_curve!(self.curve, C => {
+                    let key = SecretKey::<C>::from_slice(&*bytes);
+                    key.map_err(|cause| Invalid::new(cause.to_string()))?.to_pkcs8_pem(LineEnding::LF)
+                });
                 pem.map_err(|cause| Invalid::new(cause.to_string()))?.trim_end().into()
             }
         }))
     }
 }
 
-fn from_pem(text: &str) -> Result<SecretKey, Invalid> {
+fn from_pem(text: &str, curve: CurveId) -> Result<Secret<[u8; 32]>, Invalid> {
     // The parser refuses the spaces that pasting leaves around lines.
     let text = Zeroizing::new(text.lines().map(str::trim).collect::<Vec<_>>().join("\n"));
     // OpenSSL may put a block of parameters first.
@@ -134,9 +156,23 @@ fn from_pem(text: &str) -> Result<SecretKey, Invalid> {
         _ if text.matches("PRIVATE KEY-----").count() > 2 => {
             return Err(Invalid::new("the PEM holds more than one key"));
         }
-        (Some(sec1), _) => SecretKey::from_sec1_pem(sec1).ok(),
-        (_, Some(pkcs8)) => SecretKey::from_pkcs8_pem(pkcs8).ok(),
+        (Some(sec1), _) => {
+            with_curve!(curve, C => SecretKey::<C>::from_sec1_pem(sec1).ok().map(bytes_of))
+        }
+        (_, Some(pkcs8)) => {
+            with_curve!(curve, C => SecretKey::<C>::from_pkcs8_pem(pkcs8).ok().map(bytes_of))
+        }
         _ => return Err(Invalid::new("the PEM holds no whole private key")),
     };
-    key.ok_or_else(|| Invalid::new("the PEM is damaged, or its key is not on secp256k1"))
+    key.ok_or_else(|| {
+        Invalid::new(format!("the PEM is damaged, or its key is not on {curve}; see --curve"))
+    })
+}
+
+fn bytes_of<C: Curve>(key: SecretKey<C>) -> Secret<[u8; 32]> {
+    Secret::new(key.to_bytes().into())
+}
+
+fn point_of<C: Curve>(secret: &Scalar<C>) -> PublicKey {
+    compress::<C>(&C::mul_base(secret).into())
 }

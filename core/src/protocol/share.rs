@@ -6,9 +6,7 @@ use super::Abort;
 use super::schnorr::Witness;
 use super::transcript::Transcript;
 use super::wire::{impl_wire, pack_secret, unpack_own};
-use crate::curve::{
-    Affine, Curve, Scalar, Secp256k1, compress, decompress, parse_scalar, reduce, with_curve,
-};
+use crate::curve::{Affine, Curve, Scalar, compress, decompress, parse_scalar, reduce, with_curve};
 use crate::key::{CurveId, Epoch, KeyInfo, PublicKey};
 use crate::{Invalid, Secret};
 
@@ -53,12 +51,10 @@ impl KeyShare {
     }
 
     /// For the offline recovery only.
-    pub(crate) fn sum_with(&self, other: &Self) -> Secret<[u8; 32]> {
-        Secret::new(
-            (reduce::<Secp256k1>(&self.secret) + reduce::<Secp256k1>(&other.secret))
-                .to_repr()
-                .into(),
-        )
+    pub(crate) fn sum_with(&self, other: &Self, curve: CurveId) -> Secret<[u8; 32]> {
+        with_curve!(curve, C => {
+            Secret::new((reduce::<C>(&self.secret) + reduce::<C>(&other.secret)).to_repr().into())
+        })
     }
 
     pub fn to_bytes(&self) -> Secret<Vec<u8>> {

@@ -39,9 +39,9 @@ impl Lane<'_> {
         scheme: Scheme,
         refusals: &mut usize,
     ) -> Reply<Infallible> {
-        // A slow scheme costs nothing until a key needs it.
+        // Any scheme but the default costs nothing until a key needs it.
         let mut first =
-            if scheme.mta.is_slow() { Some(supply.next_job(scheme).await) } else { None };
+            if scheme != Scheme::default() { Some(supply.next_job(scheme).await) } else { None };
         let (session, preparation) = (&peer.session, supply.preparation(scheme));
         let (conversation, presigner, pair_setup_id) = (peer.converse().await?, None, None);
         let mut lane =
@@ -143,7 +143,7 @@ impl Lane<'_> {
         self.conversation.finished().await?;
         let setup = Arc::new(setup);
         session.keep_pair_setup(scheme, generation, setup.clone()).await?;
-        tracing::info!(mta = %scheme.mta, "the pair's setup is made");
+        tracing::info!(mta = %scheme.mta, curve = %scheme.curve, "the pair's setup is made");
         Ok((generation, setup))
     }
 

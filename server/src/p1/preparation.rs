@@ -47,7 +47,7 @@ impl Turn<'_> {
         let Preparation { scheme, begun, .. } = self.preparation;
         begun.lock().get_or_insert((Instant::now(), 0)).1 += 1;
         if let Some(progress) = self.preparation.progress() {
-            tracing::info!(mta = %scheme.mta, "making the pair's setup: {}", progress.activity);
+            tracing::info!(mta = %scheme.mta, curve = %scheme.curve, "making the pair's setup: {}", progress.activity);
         }
     }
 }

@@ -35,7 +35,10 @@ async fn each_daemon_enforces_its_own_grants() {
         let created =
             pair.client().create_key(&name("new"), KeySpec::default(), new_request_id()).await;
         assert_refused(created, Code::PermissionDenied, &denied);
-        let (client, private) = (pair.client(), PrivateKey::parse(&"11".repeat(32)).unwrap());
+        let (client, private) = (
+            pair.client(),
+            PrivateKey::parse(&"11".repeat(32), KeySpec::default().scheme.curve).unwrap(),
+        );
         for result in [
             client.refresh_key(&hot, new_request_id()).await,
             client.set_key_state(&hot.name, KeyState::Disabled, new_request_id()).await,

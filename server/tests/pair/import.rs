@@ -49,7 +49,7 @@ async fn a_malformed_key_is_named_without_being_repeated_and_changes_nothing() {
 #[tokio::test]
 async fn p1_can_neither_read_nor_replace_the_share_of_p2() {
     let (pair, tap) = Pair::tapped().await;
-    let key = PrivateKey::parse(&"11".repeat(32)).unwrap();
+    let key = PrivateKey::parse(&"11".repeat(32), KeySpec::default().scheme.curve).unwrap();
     let p2_key = pair.client_config().parties[1].encryption_key.clone().unwrap();
     let p1_identity =
         twinsign_client::encryption::Identities::load(&[pair.p1.config().encryption_key]).unwrap();

@@ -19,6 +19,7 @@ mod limits;
 mod link;
 mod monitoring;
 mod multiplications;
+mod p256;
 mod pools;
 mod refresh;
 mod reload;

@@ -97,7 +97,9 @@ async fn a_setup_shows_its_progress_and_holds_up_no_other_multiplication() {
         pair.json(&["status"]).await[0]["parties"][0]["setups_in_progress"].clone()
     };
     let is_stuck = async |pair: &Pair| {
-        shown(pair).await[0].as_str().is_some_and(|line| line.starts_with("cl setup, stage 1 of 2"))
+        shown(pair).await[0]
+            .as_str()
+            .is_some_and(|line| line.starts_with("cl setup on secp256k1, stage 1 of 2"))
     };
     until("status shows the setup", async || is_stuck(&pair).await).await;
 

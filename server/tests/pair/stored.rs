@@ -9,6 +9,7 @@ use twinsign_client::{HashFunction, Item, new_request_id};
 
 use crate::harness::cards::*;
 use crate::harness::*;
+use crate::p256::assert_signed_by;
 
 const HASH: &str = "2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824";
 const SIGN: [&str; 5] = ["sign", "hashes", HASH, "--request-id", "stored"];
@@ -69,7 +70,12 @@ async fn assert_signs_with_every_key(pair: &Pair, version: &Path) {
         let (name, item) =
             (name(key["name"].as_str().unwrap()), Item::message(HashFunction::Sha256, "hi"));
         let signed = pair.client().sign(&name, item, new_request_id()).await.unwrap();
-        assert_verifies(&hex::decode(key["public_key"].as_str().unwrap()).unwrap(), &signed);
+        match key["curve"].as_str() {
+            Some("p256") => assert_signed_by(key, &signed.digest, &signed.signature.der()),
+            _ => {
+                assert_verifies(&hex::decode(key["public_key"].as_str().unwrap()).unwrap(), &signed)
+            }
+        }
     }
 }
 
@@ -127,6 +133,7 @@ async fn store_a_pair() {
         &["key", "create", "hashes"][..],
         &["key", "refresh", "hashes"],
         &["key", "create", "messages", "--signs", "messages"],
+        &["key", "create", "p256", "--curve", "p256"],
         &["key", "create", "disabled"],
         &["key", "disable", "disabled"],
     ] {

@@ -238,7 +238,7 @@ async fn a_client_notices_a_change_that_p1_swallowed() {
             "not changed",
         );
     }
-    let private = PrivateKey::parse(&"11".repeat(32)).unwrap();
+    let private = PrivateKey::parse(&"11".repeat(32), KeySpec::default().scheme.curve).unwrap();
     assert_refused(
         client.import_key(&key.name, KeySpec::default(), &private, new_request_id()).await,
         Code::DataLoss,

@@ -66,7 +66,7 @@ impl Caller {
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (client, spec) = (context.client()?, KeySpec::from(args.spec));
-    let key = format!("bench-{}-{}", spec.kind, spec.scheme.mta).parse()?;
+    let key = format!("bench-{}-{}-{}", spec.scheme.curve, spec.kind, spec.scheme.mta).parse()?;
     crate::key::ensure(&client, &key, spec).await?;
     let (caller, is_slow) = (Caller { client, key, spec }, spec.scheme.mta.is_slow());
     let items_in_flight = if is_slow { 32 } else { 2048 };

@@ -14,7 +14,7 @@ use twinsign_client::{
 use zeroize::Zeroizing;
 
 use crate::Context;
-use crate::output::Output;
+use crate::output::{Output, write_lines};
 use crate::progress::watch_first_refill;
 
 /// What is fixed when a key is created.
@@ -28,7 +28,7 @@ pub struct SpecArgs {
     /// of `ot` or less, and are over a hundred times slower
     #[arg(long, value_name = "ot|paillier|paillier-ec|cl", default_value = "ot")]
     mta: MtaId,
-    #[arg(long, value_name = "secp256k1", default_value = "secp256k1")]
+    #[arg(long, value_name = "secp256k1|p256", default_value = "secp256k1")]
     curve: CurveId,
 }
 
@@ -55,6 +55,9 @@ pub enum Command {
         /// Show the derived key at this path, such as m/0/7
         #[arg(long, default_value = "m")]
         path: Path,
+        /// Print only the public key, as PEM
+        #[arg(long, conflicts_with = "json")]
+        pem: bool,
     },
     /// List the keys: name, curve, kind, state, public key and presignatures
     List,
@@ -103,7 +106,11 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             let id = request_id.unwrap_or_else(new_request_id);
             show_new(client.create_key(&name, spec.into(), id).await?).await
         }
-        Command::Show { name, path } => {
+        Command::Show { name, path, pem: true } => {
+            let pem = client.get_key(&name).await?.info.derive(&path)?.pem();
+            write_lines(pem.context("the public key is no point")?.lines().map(Into::into))
+        }
+        Command::Show { name, path, pem: false } => {
             output.record(describe(&client.get_key(&name).await?, &path)?)
         }
         Command::List => {
@@ -123,7 +130,12 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Refresh { name: None, .. } => refresh_all(&client, output).await,
         Command::Import { name, file, spec } => {
             let key = client
-                .import_key(&name, spec.into(), &read_private_key(&file)?, new_request_id())
+                .import_key(
+                    &name,
+                    spec.into(),
+                    &read_private_key(&file, spec.curve)?,
+                    new_request_id(),
+                )
                 .await?;
             let refreshed = client.refresh_key(&key.info, new_request_id()).await;
             let hint = || {
@@ -188,7 +200,7 @@ async fn refresh_all(client: &Client, output: Output) -> Result<()> {
     Ok(())
 }
 
-fn read_private_key(file: &std::path::Path) -> Result<PrivateKey> {
+fn read_private_key(file: &std::path::Path, curve: CurveId) -> Result<PrivateKey> {
     const LIMIT: usize = 16 << 10;
     // The name is not repeated, because it may be the key itself, typed by mistake.
     let source = open(file)
@@ -196,7 +208,7 @@ fn read_private_key(file: &std::path::Path) -> Result<PrivateKey> {
         .context("cannot open the key's file; give a file's name, or - for stdin")?;
     let mut text = Zeroizing::new(String::with_capacity(2 * LIMIT));
     source.take(LIMIT as u64).read_to_string(&mut text).context("cannot read the key as text")?;
-    PrivateKey::parse(&text).context("cannot import the key")
+    PrivateKey::parse(&text, curve).context("cannot import the key")
 }
 
 fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Result<Value> {
@@ -215,6 +227,8 @@ fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Res
     });
     if let Some(xpub) = derived.xpub() {
         record["xpub"] = xpub.into();
+    } else if let Some(chain_code) = derived.chain_code() {
+        record["chain_code"] = hex::encode(chain_code).into();
     }
     if let Some(address) = derived.ethereum_address() {
         record["ethereum_address"] = address.into();

@@ -75,7 +75,7 @@ enum Command {
     /// List, export, verify and compare the parties' audit logs
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Measure latency and the sustained signing rate, with a key named bench-KIND-MTA
+    /// Measure latency and the sustained signing rate, with a key named bench-CURVE-KIND-MTA
     Bench(bench::Args),
     /// Serve the API to grpcurl and plain generated stubs, making approvals for them
     Gateway {

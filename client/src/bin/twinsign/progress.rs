@@ -38,10 +38,11 @@ pub async fn watch_first_refill(client: &Client, key: &KeyInfo) {
 
 pub fn describe(setup: &v1::SetupProgress) -> String {
     let v1::SetupProgress { spec, activity, stage, stage_count, elapsed_seconds } = setup;
-    let mta =
-        KeySpec::try_from(spec.unwrap_or_default()).map_or("", |spec| spec.scheme.mta.as_str());
+    let spec = KeySpec::try_from(spec.unwrap_or_default());
+    let (mta, curve) =
+        spec.map_or(("", ""), |spec| (spec.scheme.mta.as_str(), spec.scheme.curve.as_str()));
     format!(
-        "{mta} setup, stage {stage} of {stage_count}: {} ({elapsed_seconds} s)",
+        "{mta} setup on {curve}, stage {stage} of {stage_count}: {} ({elapsed_seconds} s)",
         printable(activity)
     )
 }

@@ -19,6 +19,9 @@ pub struct Args {
     /// DER, or the 64-byte compact form, in hex
     #[arg(long, value_name = "HEX")]
     signature: String,
+    /// The curve of a public key in hex
+    #[arg(long, value_name = "secp256k1|p256", default_value = "secp256k1")]
+    curve: CurveId,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
@@ -30,7 +33,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     // No name is as long as a public key.
     let (curve, key) = if args.key.len() > Name::MAX_LEN {
         ensure!(item.path.is_root(), "--path needs a key's name; or give the derived public key");
-        (CurveId::Secp256k1, PublicKey(parse_hex("a public key", &args.key)?))
+        (args.curve, PublicKey(parse_hex("a public key", &args.key)?))
     } else {
         let info = context.client()?.get_key(&args.key.parse()?).await?.info;
         (info.spec.scheme.curve, info.derive(&item.path)?.public_key())
@@ -38,8 +41,9 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
 
     let digest = item.payload.digest();
     let valid = candidates.iter().find(|signature| key.verifies(curve, &digest, signature));
-    let valid =
-        valid.context("the signature is not valid for this key and digest, or its s is high")?;
+    let valid = valid.with_context(|| {
+        format!("the signature is not valid for this key and digest on {curve}, or its s is high")
+    })?;
     context.output.record(json!({
         "valid": true,
         "digest": hex::encode(digest),

@@ -67,7 +67,7 @@ fn is_malformed(cheat: Cheat, name: &str, len: usize) -> bool {
 }
 
 /// From keygen to a signature. Runs with different `seed`s are the same up to `stage`.
-fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<Signature>> {
+fn flow(spec: KeySpec, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<Signature>> {
     let rng = |now: Stage| seeded(10 * now as u64 + if now < stage { 0 } else { seed });
     let mut at = |now: Stage, from, message| {
         if now == stage { tamper(from, message) } else { honestly(from, message) }
@@ -75,7 +75,7 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
     let pair = pair(&mut seeded(99));
     let keys = keygen(
         &pair,
-        kind,
+        spec,
         &mut |from, message| at(Stage::Keygen, from, message),
         &mut rng(Stage::Keygen),
     )?;
@@ -87,7 +87,7 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
     )?;
     let presigners = Some(set_up(
         &pair,
-        MtaId::Ot,
+        spec.scheme,
         &mut |from, message| at(Stage::Setup, from, message),
         &mut rng(Stage::Setup),
     )?);
@@ -103,7 +103,7 @@ fn flow(kind: KeyKind, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
         .sign_with(batches, &messages(COUNT), &mut |from, message| at(Stage::Online, from, message))
 }
 
-fn record(kind: KeyKind, stage: Stage, seed: u64) -> Vec<(Role, Layout)> {
+fn record(spec: KeySpec, stage: Stage, seed: u64) -> Vec<(Role, Layout)> {
     let mut sent = Vec::new();
     let mut keep = |from, message: Packed| {
         let layout = Layout::of(message);
@@ -111,18 +111,24 @@ fn record(kind: KeyKind, stage: Stage, seed: u64) -> Vec<(Role, Layout)> {
         sent.push((from, layout));
         bytes
     };
-    flow(kind, stage, seed, &mut keep).unwrap();
+    flow(spec, stage, seed, &mut keep).unwrap();
     sent
 }
 
 fn cheat_on_everything(kind: KeyKind, stage: Stage) {
-    let (messages, earlier) = (record(kind, stage, 1), record(kind, stage, 2));
+    for &curve in CurveId::ALL {
+        cheat_on_each_field(KeySpec { kind, scheme: Scheme { curve, mta: MtaId::Ot } }, stage);
+    }
+}
+
+fn cheat_on_each_field(spec: KeySpec, stage: Stage) {
+    let (messages, earlier) = (record(spec, stage, 1), record(spec, stage, 2));
     let outcome_with = |index: usize, forged: &[u8]| {
         let mut sent = 0..;
         let mut replace = |from, message| {
             if sent.next() == Some(index) { forged.to_vec() } else { honestly(from, message) }
         };
-        flow(kind, stage, 1, &mut replace).err()
+        flow(spec, stage, 1, &mut replace).err()
     };
 
     for (index, ((from, message), (_, earlier))) in messages.iter().zip(&earlier).enumerate() {

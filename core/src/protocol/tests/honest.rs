@@ -110,7 +110,7 @@ fn batches_have_one_id_at_both_parties_that_never_repeats() {
 #[test]
 fn parties_that_are_out_of_step_do_not_call_each_other_cheats() {
     let mut signers = Signers::new(KeyKind::Hashes, 8);
-    let other = keygen(&signers.pair, KeyKind::Hashes, &mut honestly, &mut signers.rng).unwrap();
+    let other = keygen(&signers.pair, KeySpec::default(), &mut honestly, &mut signers.rng).unwrap();
     signers.keys.1.share = other.1.share;
     assert_eq!(signers.presign(1, &mut honestly).err(), Some((Role::P2, Abort::OutOfStep)));
 
@@ -133,7 +133,7 @@ fn a_callers_own_mistakes_are_not_blamed_on_the_peer() {
         Err(Abort::OwnFault(_))
     ));
     for count in [0, Batch::MAX_LEN + 1] {
-        let (presigner, _) = set_up(&signers.pair, MtaId::Ot, &mut honestly, rng).unwrap();
+        let (presigner, _) = set_up(&signers.pair, on(MtaId::Ot), &mut honestly, rng).unwrap();
         assert!(matches!(
             presigner.presign(&key.info, &key.share, count, rng),
             Err(Abort::OwnFault(_))
@@ -149,7 +149,7 @@ fn a_damaged_share_is_our_own_fault() {
         let mut bytes = signers.keys.1.share.to_bytes();
         bytes[damaged].fill(0xff);
         let (share, rng) = (KeyShare::from_bytes(&bytes).unwrap(), &mut signers.rng);
-        let (_, presigner) = set_up(&signers.pair, MtaId::Ot, &mut honestly, rng).unwrap();
+        let (_, presigner) = set_up(&signers.pair, on(MtaId::Ot), &mut honestly, rng).unwrap();
         assert!(matches!(
             presigner.presign(&signers.keys.1.info, &share, 1, rng),
             Err(Abort::OwnFault(_))
@@ -181,7 +181,7 @@ fn the_greeting_covers_every_parameter_of_a_run() {
     seen.extend(pairs.iter().map(|pair| keygen(pair, "key", key.info.spec)));
 
     for (spec, count) in [(key.info.spec, 1), (key.info.spec, 2), (messages, 1)] {
-        let (presigner, _) = set_up(pair, MtaId::Ot, &mut honestly, &mut seeded(1)).unwrap();
+        let (presigner, _) = set_up(pair, on(MtaId::Ot), &mut honestly, &mut seeded(1)).unwrap();
         let info = crate::key::KeyInfo { spec, ..key.info.clone() };
         seen.push(parameters(presigner.presign(&info, &key.share, count, rng).unwrap()));
     }

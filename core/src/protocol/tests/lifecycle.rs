@@ -34,7 +34,10 @@ fn refreshed_shares_sign_for_the_same_key_and_do_not_mix_with_the_old() {
     let [old1, new1, new2] = [("p1", &old.0), ("p1", &new.0), ("p2", &new.1)]
         .map(|(party, key)| backup(party, &key.info, &key.share).unwrap());
     assert_eq!(new1.recover(&new2).unwrap().public_key(), old.0.info.public_key);
-    assert_ne!(*old.0.share.sum_with(&new.1.share), *new.0.share.sum_with(&new.1.share));
+    assert_ne!(
+        *old.0.share.sum_with(&new.1.share, CurveId::Secp256k1),
+        *new.0.share.sum_with(&new.1.share, CurveId::Secp256k1)
+    );
     assert!(old1.recover(&new2).err().unwrap().to_string().contains("different epochs"));
     assert!(
         new1.recover(&new1)
@@ -75,7 +78,8 @@ fn a_backup_is_checked_against_its_public_key_alone() {
 
 #[test]
 fn an_import_needs_shares_that_add_up_to_the_approved_key() {
-    let (rng, key) = (&mut seeded(5), PrivateKey::parse(&"42".repeat(32)).unwrap());
+    let (rng, key) =
+        (&mut seeded(5), PrivateKey::parse(&"42".repeat(32), CurveId::Secp256k1).unwrap());
     let (pair, shares, name) = (pair(rng), key.split(rng), "key".parse().unwrap());
     let start = |role: Role, public_key: PublicKey, parties: [&str; 2], rng: &mut StdRng| {
         let public = |(party, (_, point)): (&str, &(_, PublicKey))| PublicShare {

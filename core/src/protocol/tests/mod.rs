@@ -5,6 +5,7 @@ mod fields;
 mod forgery;
 mod honest;
 mod lifecycle;
+mod p256;
 mod slow;
 
 use std::collections::VecDeque;
@@ -18,7 +19,7 @@ pub(crate) use self::fields::{
 };
 use super::*;
 use crate::api::{HashFunction, Identity, Item, Target};
-use crate::key::{KeyKind, KeySpec, MtaId, Scheme, Signature};
+use crate::key::{CurveId, KeyKind, KeySpec, MtaId, Scheme, Signature};
 
 /// Sees each message in the order sent, with its sender.
 pub(crate) type Tamper<'a> = &'a mut dyn FnMut(Role, Packed) -> Vec<u8>;
@@ -81,11 +82,11 @@ pub(crate) fn pair(rng: &mut StdRng) -> Pair {
 
 pub(crate) fn keygen(
     pair: &Pair,
-    kind: KeyKind,
+    spec: KeySpec,
     tamper: Tamper,
     rng: &mut StdRng,
 ) -> Outcome<(NewKey, NewKey)> {
-    let (name, spec) = ("key".parse().unwrap(), KeySpec { kind, ..KeySpec::default() });
+    let name = "key".parse().unwrap();
     let p1 = generate_key(pair, Role::P1, &name, spec, rng);
     let p2 = generate_key(pair, Role::P2, &name, spec, rng);
     run(p1, p2, tamper, rng)
@@ -102,30 +103,34 @@ pub(crate) fn refresh(
     run(p1, p2, tamper, rng)
 }
 
-pub(crate) fn make_pair_setups(mta: MtaId, tamper: Tamper) -> Outcome<[PairSetup; 2]> {
-    let (rng, scheme) = (&mut seeded(7), Scheme { mta, ..Scheme::default() });
+pub(crate) fn on(mta: MtaId) -> Scheme {
+    Scheme { mta, ..Scheme::default() }
+}
+
+pub(crate) fn make_pair_setups(scheme: Scheme, tamper: Tamper) -> Outcome<[PairSetup; 2]> {
+    let rng = &mut seeded(7);
     let pair = pair(rng);
     let [p1, p2] = [Role::P1, Role::P2].map(|role| PairSetup::make(&pair, role, scheme, rng));
     run(p1, p2, tamper, rng).map(Into::into)
 }
 
 /// Made once, and passed through their stored form.
-pub(crate) fn pair_setups(mta: MtaId) -> &'static [PairSetup; 2] {
-    static MADE: [OnceLock<[PairSetup; 2]>; 4] = [const { OnceLock::new() }; 4];
-    MADE[mta as usize].get_or_init(|| {
+pub(crate) fn pair_setups(scheme: Scheme) -> &'static [PairSetup; 2] {
+    static MADE: [OnceLock<[PairSetup; 2]>; 8] = [const { OnceLock::new() }; 8];
+    MADE[4 * scheme.curve as usize + scheme.mta as usize].get_or_init(|| {
         let reload =
             |made: PairSetup| PairSetup::from_bytes(made.role, made.scheme, &made.to_bytes());
-        make_pair_setups(mta, &mut honestly).unwrap().map(|made| reload(made).unwrap())
+        make_pair_setups(scheme, &mut honestly).unwrap().map(|made| reload(made).unwrap())
     })
 }
 
 pub(crate) fn set_up(
     pair: &Pair,
-    mta: MtaId,
+    scheme: Scheme,
     tamper: Tamper,
     rng: &mut StdRng,
 ) -> Outcome<(Presigner, Presigner)> {
-    let [p1, p2] = pair_setups(mta).each_ref().map(|setup| Presigner::set_up(pair, setup, rng));
+    let [p1, p2] = pair_setups(scheme).each_ref().map(|setup| Presigner::set_up(pair, setup, rng));
     run(p1, p2, tamper, rng)
 }
 
@@ -139,9 +144,13 @@ pub(crate) struct Signers {
 
 impl Signers {
     pub fn new(kind: KeyKind, seed: u64) -> Self {
+        Self::of(KeySpec { kind, ..KeySpec::default() }, seed)
+    }
+
+    pub fn of(spec: KeySpec, seed: u64) -> Self {
         let mut rng = seeded(seed);
         let pair = pair(&mut rng);
-        let keys = keygen(&pair, kind, &mut honestly, &mut rng).unwrap();
+        let keys = keygen(&pair, spec, &mut honestly, &mut rng).unwrap();
         Self { pair, keys, presigners: None, rng }
     }
 
@@ -153,9 +162,9 @@ impl Signers {
 
     pub fn presign(&mut self, count: usize, tamper: Tamper) -> Outcome<(Batch, Batch)> {
         let Self { pair, keys, presigners, rng } = self;
-        let (p1, p2) = presigners.take().unwrap_or_else(|| {
-            set_up(pair, keys.0.info.spec.scheme.mta, &mut honestly, rng).unwrap()
-        });
+        let (p1, p2) = presigners
+            .take()
+            .unwrap_or_else(|| set_up(pair, keys.0.info.spec.scheme, &mut honestly, rng).unwrap());
         let p1 = p1.presign(&keys.0.info, &keys.0.share, count, rng).unwrap();
         let p2 = p2.presign(&keys.1.info, &keys.1.share, count, rng).unwrap();
         let ((p1, batch1), (p2, batch2)) = run(p1, p2, tamper, rng)?;

@@ -50,7 +50,7 @@ fn a_pair_setup_checks_each_message() {
         (MtaId::PaillierEc, P1, "responses", (P2, Check::Pedersen)),
         (MtaId::Cl, P1, "seed", (P2, Check::Commitment)),
     ] {
-        let (role, abort) = make_pair_setups(mta, &mut flip(cheat, path)).err().unwrap();
+        let (role, abort) = make_pair_setups(on(mta), &mut flip(cheat, path)).err().unwrap();
         // Where two messages cross, either party may be the first to see the fault.
         assert!(
             abort == outcome.1.into() && (role == outcome.0 || path == "nonce"),
@@ -69,7 +69,7 @@ fn a_stream_checks_the_key_of_p2() {
         (MtaId::Cl, "nonce", Check::Proof),
     ] {
         let rng = &mut seeded(2);
-        let outcome = set_up(&pair(rng), mta, &mut flip(Role::P2, path), rng).err();
+        let outcome = set_up(&pair(rng), on(mta), &mut flip(Role::P2, path), rng).err();
         assert_eq!(outcome, Some((Role::P1, check.into())), "{mta} {path}");
     }
 }
@@ -125,19 +125,19 @@ fn a_key_without_an_affine_proof_is_new_in_each_stream_and_is_never_stored() {
             keys.extend(key.map(|(_, range)| bytes[range].to_vec()));
             bytes
         };
-        let stored = pair_setups(mta)[1].to_bytes();
+        let stored = pair_setups(on(mta))[1].to_bytes();
         for _ in 0..2 {
-            set_up(&pair, mta, &mut note, rng).unwrap();
+            set_up(&pair, on(mta), &mut note, rng).unwrap();
         }
         assert!(keys.len() == 2 && keys[0] != keys[1]);
-        assert_eq!(*pair_setups(mta)[1].to_bytes(), *stored);
+        assert_eq!(*pair_setups(on(mta))[1].to_bytes(), *stored);
     }
 }
 
 #[test]
 fn parties_with_different_pair_setups_are_out_of_step_and_no_cheats() {
     let rng = &mut seeded(6);
-    let ([p1, p2], pair) = (pair_setups(MtaId::Cl), pair(rng));
+    let ([p1, p2], pair) = (pair_setups(on(MtaId::Cl)), pair(rng));
     let mut bytes = p2.to_bytes();
     bytes[0] ^= 1;
     let other = PairSetup::from_bytes(Role::P2, p2.scheme, &bytes).unwrap();
@@ -147,7 +147,7 @@ fn parties_with_different_pair_setups_are_out_of_step_and_no_cheats() {
 
 #[test]
 fn a_stored_setup_that_is_cut_short_is_our_own_fault() {
-    for setup in SLOW.into_iter().flat_map(pair_setups) {
+    for setup in SLOW.map(on).into_iter().flat_map(pair_setups) {
         let (role, scheme, bytes) = (setup.role, setup.scheme, setup.to_bytes());
         assert!(PairSetup::empty(role, scheme).is_none());
         assert!(bytes.len() <= 4096, "it outgrew its buffer, and left a copy behind");
