@@ -106,9 +106,22 @@ fn room(bytes: i64) -> String {
     format!("{}{low}", DecimalBytes(bytes.max(0).cast_unsigned()))
 }
 
-fn align(rows: &[Vec<String>]) -> impl Iterator<Item = String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
-    rows.iter().map(move |row| {
-        row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect()
-    })
+/// The cells hold a daemon's own text, and the formatter panics at a width above 65,535.
+fn align(rows: &[Vec<String>]) -> Vec<String> {
+    let width =
+        |column: usize| rows.iter().map(|row| printable(&row[column]).len()).max().unwrap_or(0) + 2;
+    let pad = |(column, cell)| format!("{cell:0$}", width(column));
+    rows.iter().map(|row| row.iter().enumerate().map(pad).collect()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::align;
+
+    #[test]
+    fn a_huge_cell_causes_no_panic() {
+        let rows =
+            [["a", &"x".repeat(70_000)], ["bb", "y"]].map(|row| row.map(Into::into).to_vec());
+        assert_eq!(align(&rows)[1].trim_end(), "bb  y");
+    }
 }
