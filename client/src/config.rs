@@ -101,11 +101,13 @@ impl Config {
         self.tls.name.as_ref().unwrap_or(&self.name)
     }
 
-    /// Our own, once our certificate has passed it.
-    pub fn authority(&self) -> Result<Authority, Error> {
+    /// Our own CA, and our certificate once it has passed that CA.
+    pub fn own_certificates(&self) -> Result<(Authority, Credentials), Error> {
         let authority = Authority::load(&self.ca, self.tls_name())?;
-        let checked = authority.check_caller(Credentials::load(&self.tls)?.chain());
-        checked.map(|()| authority).map_err(|cause| Error::in_file(&self.tls.certificate, cause))
+        let credentials = Credentials::load(&self.tls)?;
+        let checked = authority.check_caller(credentials.chain());
+        checked.map_err(|cause| Error::in_file(&self.tls.certificate, cause))?;
+        Ok((authority, credentials))
     }
 
     pub fn pinned_identities(&self) -> Vec<(Name, IdentityKey)> {

@@ -1,9 +1,12 @@
 //! What both programs need from the operating system.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::time::SystemTime;
 
+use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Seconds since the Unix epoch.
@@ -31,6 +34,10 @@ pub fn harden() -> io::Result<()> {
     // Some systems refuse their own hard limit, and then the soft one stays.
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
     Ok(())
+}
+
+pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Listens from this call on. The future ends at SIGINT or SIGTERM.

@@ -1,7 +1,6 @@
 //! Puts a daemon together, runs it, and stops it.
 
 use std::fs::{File, TryLockError};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use twinsign_client::process::listen;
 use twinsign_client::transport::{Gate, SIGNER_SERVICE, standard_routes};
 use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1::admin_service_server::{self, AdminServiceServer};
@@ -97,19 +96,16 @@ impl Daemon {
             .add_service(AuditServiceServer::new(AuditApi(node.clone())))
             .add_service(AdminServiceServer::new(admin_api));
 
-        // These block on files, so each has a task of its own.
+        // Each has a task of its own, and the daemon stops if one ends.
         let (mut chores, backups, monitored) = (JoinSet::new(), node.clone(), monitor.clone());
         chores.spawn(async move { backups.keep_backups_current().await });
         chores.spawn(async move { reloader.follow().await });
         if let Some(listener) = metrics {
             chores.spawn(async move { monitored.serve_http(listener).await });
         }
-        let mut link = AbortOnDropHandle::new(tokio::spawn(async move {
-            match p1 {
-                Some(p1) => p1.run().await,
-                None => std::future::pending().await,
-            }
-        }));
+        if let Some(p1) = p1 {
+            chores.spawn(async move { p1.run().await });
+        }
         tracing::info!(party = %node.me.name, address = %listener.local_addr()?, "serving");
         let overdue = async {
             shutdown.await;
@@ -132,19 +128,14 @@ impl Daemon {
             () = node.store.keep_scrubbing() => Ok(()),
             () = node.store.keep_probing() => Ok(()),
             () = overdue => Ok(()),
-            _ = &mut link => Err(anyhow!("the peer link's task ended; start the daemon again")),
             Some(_) = chores.join_next() => Err(anyhow!("a background task ended; start the daemon again")),
             result = drained => result,
         };
-        drop((link, chores));
+        drop(chores);
         node.note_overloads().await;
         node.store.close().await;
         result
     }
-}
-
-pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 pub(crate) fn lock_data_dir(config: &Config) -> Result<File> {

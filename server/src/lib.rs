@@ -34,7 +34,7 @@ pub mod setup;
 mod store;
 
 pub use admin_client::AdminClient;
-pub use daemon::{Daemon, listen};
+pub use daemon::Daemon;
 pub use freeze::Scope;
 
 /// The result of serving a request. The error is what the caller is told.

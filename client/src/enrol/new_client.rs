@@ -47,7 +47,7 @@ callers = ["{GATEWAY_CALLER}"]
 }
 
 pub fn card_of(config: &Config) -> Result<Card> {
-    let authority = config.authority()?;
+    let (authority, _) = config.own_certificates()?;
     Ok(Card {
         name: config.name.clone(),
         identity_key: read_identity(&config.identity)?.public(),

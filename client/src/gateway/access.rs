@@ -19,13 +19,12 @@ impl Access {
     pub fn load(config_file: &Path) -> Result<Self, Error> {
         let read = Snapshot::default().with([config_file]);
         let config = Config::load(config_file)?;
-        let Config { tls, gateway, .. } = config.clone();
-        let gateway =
-            gateway.ok_or_else(|| Error::in_file(config_file, "there is no [gateway] section"))?;
-        let read = read.with([&tls.certificate, &tls.key, &gateway.callers_ca]);
-        let caller = |name: Name| Ok((Authority::load(&gateway.callers_ca, &name)?, name));
-        let callers = gateway.callers.into_iter().map(caller).collect::<Result<_, Error>>()?;
-        let credentials = config.authority().and_then(|_| Credentials::load(&tls));
+        let missing = || Error::in_file(config_file, "there is no [gateway] section");
+        let gateway = config.gateway.as_ref().ok_or_else(missing)?;
+        let read = read.with([&config.tls.certificate, &config.tls.key, &gateway.callers_ca]);
+        let caller = |name: &Name| Ok((Authority::load(&gateway.callers_ca, name)?, name.clone()));
+        let callers = gateway.callers.iter().map(caller).collect::<Result<_, Error>>()?;
+        let credentials = config.own_certificates().map(|(_, credentials)| credentials);
         Ok(Self { credentials, callers, read })
     }
 }

@@ -19,7 +19,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
-use tokio::net::TcpListener;
 use twinsign_client::config::Config;
 use twinsign_client::gateway::Gateway;
 use twinsign_client::{Client, logging, process};
@@ -158,8 +157,7 @@ async fn gateway(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
     let section = config.gateway.as_ref().context("the config has no [gateway] section")?;
     let gateway = Gateway::new(&config)?;
     let (address, shutdown) = (listen.unwrap_or(section.listen), process::shutdown_signal()?);
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = process::listen(address).await?;
     context.output.record(serde_json::json!({ "listening": listener.local_addr()? }))?;
     Ok(gateway.serve(listener, shutdown).await?)
 }

@@ -14,7 +14,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use twinsign_client::{logging, process};
 use twinsign_server::config::{Config, Endpoint, Overrides};
-use twinsign_server::{AdminClient, Daemon, Scope, listen};
+use twinsign_server::{AdminClient, Daemon, Scope};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -181,7 +181,7 @@ async fn serve(config: &Config) -> Result<()> {
     // Operators send it out of habit. The daemon reloads by itself, and must not die of it.
     let _hangups = signal(SignalKind::hangup())?;
     let daemon = Daemon::open(config).await?;
-    daemon.serve(listen(config.listen).await?, shutdown).await
+    daemon.serve(process::listen(config.listen).await?, shutdown).await
 }
 
 /// Unlike `println!`, it does not panic on a closed pipe.
