@@ -30,8 +30,15 @@ CREATE TABLE keys (
     revision INTEGER NOT NULL,
     -- While deletion is pending: when this party's waiting period ends.
     deletable_at INTEGER NOT NULL,
-    -- 0 until the other party is known to have stored its share. Nothing is released before.
+    -- 0 until every party is known to have stored its share. Nothing is released before.
     confirmed INTEGER NOT NULL,
+    -- Every party's signature on the epoch, for any party that has missed it.
+    certificate BLOB NOT NULL,
+    -- 1 once the leader has said that it never signed the share that waits here.
+    disowned INTEGER NOT NULL,
+    -- An audit event as JSON, or null: the last change of state, or until the key is confirmed, the
+    -- record to write then.
+    last_act TEXT NOT NULL,
     shares_row INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 

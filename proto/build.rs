@@ -15,6 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         // These are megabytes, so they are not copied out of the receive buffer.
         .bytes(".twinsign.v1.RunRequest")
         .bytes(".twinsign.v1.RunResponse")
+        .boxed(".twinsign.v1.RunRequest.frame.keygen")
+        .boxed(".twinsign.v1.RunRequest.frame.refresh")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use twinsign_core::api::{Identity, IdentityKey, Name};
 use twinsign_core::printable;
+use twinsign_core::protocol::Group;
 use zeroize::Zeroizing;
 
 use crate::Error;
@@ -28,7 +29,7 @@ pub struct Config {
     /// The issuer of its own certificate.
     pub ca: PathBuf,
     pub tls: Tls,
-    /// The first is the entry daemon, which gets the requests.
+    /// Requests go to the first that is available. The last only ever co-signs.
     #[serde(default)]
     pub parties: Vec<Party>,
     pub gateway: Option<Gateway>,
@@ -53,6 +54,9 @@ pub struct Party {
     pub tls_name: Option<Name>,
     /// Its share of an imported key is encrypted to this.
     pub encryption_key: Option<Recipient>,
+    /// Send it no request that another party can take.
+    #[serde(default)]
+    pub avoid: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -87,12 +91,22 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let cause = match &self.parties[..] {
-            _ if self.deployment.as_str() == UNPAIRED => {
-                "this client has no parties yet; give `twinsign pair` their cards"
-            }
-            [a, b] if a.name != b.name && a.identity_key != b.identity_key => return Ok(()),
-            _ => "list both parties, each with its own name and identity key",
+        let parties = &self.parties;
+        let is_distinct = |(index, party): (usize, &Party)| {
+            parties[..index]
+                .iter()
+                .all(|other| other.name != party.name && other.identity_key != party.identity_key)
+        };
+        let cause = if self.deployment.as_str() == UNPAIRED {
+            "this client has no parties yet; give `twinsign pair` their cards"
+        } else if !(2..=Group::MAX_LEN).contains(&parties.len())
+            || !parties.iter().enumerate().all(is_distinct)
+        {
+            "list all the parties, 2 to 16, each with its own name and identity key"
+        } else if parties.len() > 2 && !parties.is_sorted_by_key(|party| &party.name) {
+            "list three or more parties in the order of their names; `avoid = true` passes over one"
+        } else {
+            return Ok(());
         };
         Err(Error::in_file(&self.source, cause))
     }

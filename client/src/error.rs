@@ -36,6 +36,11 @@ impl Error {
         matches!(self.code(), Code::Unavailable | Code::DeadlineExceeded | Code::ResourceExhausted)
     }
 
+    /// Whether the party could not be reached or could not serve, as opposed to refusing.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self, Self::Rpc(status) if crate::client::is_unavailable(status))
+    }
+
     pub fn in_file(path: &Path, cause: impl Display) -> Self {
         Self::Config(format!("{}: {cause}", path.display()))
     }

@@ -1,5 +1,5 @@
 //! The Rust client of twinsign. It approves each request with the client's identity, checks
-//! that both parties vouch for each key, and checks each signature against that key.
+//! that two parties vouch for each key, and checks each signature against that key.
 //!
 //! ```no_run
 //! use twinsign_client::{Client, Item, KeySpec, new_request_id};
@@ -30,7 +30,7 @@ pub mod transport;
 
 pub use client::{APPROVAL_LIFETIME_SECONDS, Client, Key, KeyPage, Signed, new_request_id};
 pub use error::{Error, code_name};
-pub use twinsign_core::api::{HashFunction, Item, Name, Payload, RequestId};
+pub use twinsign_core::api::{HashFunction, Item, Name, Payload, RequestId, Scope};
 pub use twinsign_core::key::{
     CurveId, DerivedKey, KeyInfo, KeyKind, KeySpec, KeyState, MtaId, Origin, Path, PrivateKey,
     PublicKey, Scheme, Signature,

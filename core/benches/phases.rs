@@ -14,7 +14,8 @@ use rand::RngExt;
 use twinsign_core::api::{HashFunction, Identity, Item};
 use twinsign_core::key::{KeyKind, KeySpec, MtaId, Scheme};
 use twinsign_core::protocol::{
-    Batch, Next, Pair, PairSetup, Party, Presigner, Role, Step, answer, ask, generate_key,
+    Batch, Group, NewKey, Next, Pair, PairSetup, Party, Presigner, Role, Round, Step, answer, ask,
+    generate_key,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -86,6 +87,31 @@ fn run<T>(mut start: impl FnMut(Role) -> Result<Step<T>>) -> Result<([T; 2], Cos
     Ok(([p1, p2], cost))
 }
 
+fn keygen(pair: &Pair, spec: KeySpec) -> Result<([NewKey; 2], Cost)> {
+    let (mut cost, name, parties) =
+        (Cost::default(), "bench".parse()?, [pair.p1.clone(), pair.p2.clone()]);
+    let mut start = |role: Role| {
+        let group = Group::new(&pair.deployment, parties.to_vec(), &parties[role as usize].name)?;
+        Result::Ok(cost.time(role, || generate_key(&group, &name, spec, &mut rand::rng())))
+    };
+    let mut rounds = [start(Role::P1)?, start(Role::P2)?];
+    loop {
+        rounds = match rounds {
+            [Round::Done(p1), Round::Done(p2)] => return Ok(([p1, p2], cost)),
+            [Round::Exchange(mut to_p2, p1), Round::Exchange(mut to_p1, p2)] => {
+                let [to_p1, to_p2] =
+                    [to_p1.remove(0), to_p2.remove(0)].map(|each| each.into_bytes());
+                cost.bytes += (to_p1.len() + to_p2.len()) as f64;
+                [
+                    cost.time(Role::P1, || p1.receive(&[&to_p1], &mut rand::rng()))?,
+                    cost.time(Role::P2, || p2.receive(&[&to_p2], &mut rand::rng()))?,
+                ]
+            }
+            _ => return Err("a party did not finish".into()),
+        };
+    }
+}
+
 fn one_verification() -> Result<f64> {
     let key = SigningKey::from_slice(&rand::rng().random::<[u8; 32]>())?;
     let cost = median(ROUNDS, || {
@@ -129,9 +155,9 @@ fn signing(
     ends: &mut [Option<Presigner>; 2],
     report: &impl Fn(&str, Cost),
 ) -> Result<()> {
-    let (rng, name, kind, mta) = (&mut rand::rng(), "bench".parse()?, spec.kind, spec.scheme.mta);
+    let (rng, kind, mta) = (&mut rand::rng(), spec.kind, spec.scheme.mta);
     let (count, rounds) = (Batch::max_len(mta), if mta.is_slow() { SLOW_ROUNDS } else { ROUNDS });
-    let (keys, _) = run(|role| Ok(generate_key(pair, role, &name, spec, rng)))?;
+    let (keys, _) = keygen(pair, spec)?;
 
     let mut batches = Vec::new();
     let offline = median(2 * rounds, || {
@@ -183,9 +209,7 @@ fn main() -> Result<()> {
         println!("{phase:<32}{p1:>12.1}{p2:>12.1}{:>12.2}{bytes:>10.0}", cost.total() / v);
     };
 
-    let (name, spec) = ("bench".parse()?, KeySpec::default());
-    let keygen = || Ok(run(|role| Ok(generate_key(&pair, role, &name, spec, rng)))?.1);
-    report("keygen", median(ROUNDS, keygen)?);
+    report("keygen", median(ROUNDS, || Ok(keygen(&pair, KeySpec::default())?.1))?);
 
     let curve =
         std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(Scheme::default().curve);

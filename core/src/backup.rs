@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::api::{Fields, Identity, IdentityKey, Name, parse_hex};
+use crate::api::{Certificate, Fields, Identity, IdentityKey, Name, parse_hex};
 use crate::key::{Epoch, KeyInfo, KeyState, PrivateKey};
 use crate::protocol::KeyShare;
 use crate::{Invalid, Secret};
@@ -20,8 +20,11 @@ pub struct Label {
     /// When this became current, and when it was written, in microseconds since the Unix epoch.
     pub revision: u64,
     pub written_at: u64,
-    /// For a refresh that was not yet complete: the epoch that was still current.
+    /// For a share that not every party had signed yet: the epoch that was still current, which is
+    /// all zero if this party had none.
     pub waiting_on: Option<Epoch>,
+    /// Empty while it waits.
+    pub certificate: Certificate,
     pub key: KeyInfo,
 }
 
@@ -48,7 +51,7 @@ impl ShareBackup {
         let share =
             Zeroizing::new(share.map(|share| hex::encode(&*share.to_bytes())).unwrap_or_default());
         // Sized ahead, so that growth leaves no copy behind.
-        let mut text = Secret::new(Vec::with_capacity(4096));
+        let mut text = Secret::new(Vec::with_capacity(8192));
         serde_json::to_writer(&mut *text, &Body { format: FORMAT, label, share: &share })
             .map_err(|cause| Invalid::new(cause.to_string()))?;
         let signature = identity.sign(statement(&text).bytes());
@@ -75,11 +78,8 @@ impl ShareBackup {
         let share = hex::decode(share)
             .ok()
             .and_then(|bytes| KeyShare::from_bytes(&Secret::new(bytes)).ok());
-        let (share, key) = (share.ok_or_else(foreign)?, &label.key);
-        share.check(key.spec.scheme.curve, &key.public_key)?;
-        if share.epoch(key) != key.epoch {
-            return Err(Invalid::new("its share is not of the epoch that it names"));
-        }
+        let share = share.ok_or_else(foreign)?;
+        share.check(&label.key, &label.party)?;
         Ok(Self { label, share: Some(share) })
     }
 
@@ -99,15 +99,14 @@ impl ShareBackup {
         let (ours, theirs) = shares.ok_or_else(|| {
             Invalid::new("the backup of a deleted key holds no share; use an older one")
         })?;
-        let curve = a.key.spec.scheme.curve;
-        let key = PrivateKey::new(curve, &*ours.sum_with(theirs, curve), Some(a.key.chain_code))?;
-        if key.public_key() != a.key.public_key {
+        if a.party == b.party {
+            let party = &a.party;
             return Err(Invalid::new(format!(
-                "both backups hold the share of {}; add the other party's",
-                a.party
+                "both backups hold the share of {party}; add another party's"
             )));
         }
-        Ok(key)
+        let curve = a.key.spec.scheme.curve;
+        PrivateKey::new(curve, &*ours.combine(theirs, curve), Some(a.key.chain_code))
     }
 }
 

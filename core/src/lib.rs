@@ -1,6 +1,6 @@
 //! The protocols of twinsign, free of I/O: time and randomness are inputs.
 //!
-//! - [`protocol`] is 2ECDSA between the two parties, behind an interface of packed bytes.
+//! - [`protocol`] is 2ECDSA between any two parties of a key, behind an interface of packed bytes.
 //! - [`key`] is what anyone may know of a key: its details, derived keys and signatures.
 //! - [`api`] is what a client and the parties sign for each other: approvals and receipts.
 //! - [`math`] is the big-number arithmetic under the Paillier and CL multiplications.

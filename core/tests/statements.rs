@@ -67,16 +67,31 @@ fn an_approval_covers_every_parameter_of_a_change() {
             shares: vec![share("p1", 1), second],
         },
     };
+    let create = |spec, parties: &[&str]| Action::CreateKey {
+        spec,
+        parties: parties.iter().copied().map(name).collect(),
+    };
+    let newcomer =
+        |(party, seed)| Newcomer { party: name(party), identity_key: identity(seed).public() };
+    let refresh = |epoch, lost: Option<_>| Action::RefreshKey {
+        from_epoch: Epoch([epoch; 16]),
+        newcomers: Vec::from_iter(lost.map(newcomer)),
+    };
     let actions = [
-        Action::CreateKey { spec },
-        Action::CreateKey { spec: KeySpec { kind: KeyKind::Messages, ..spec } },
+        create(spec, &[]),
+        create(KeySpec { kind: KeyKind::Messages, ..spec }, &[]),
+        create(spec, &["p1", "p2"]),
+        create(spec, &["p1", "p3"]),
         import(0, 0, share("p2", 2)),
         import(1, 0, share("p2", 2)),
         import(0, 1, share("p2", 2)),
         import(0, 0, share("p3", 2)),
         import(0, 0, share("p2", 3)),
-        Action::RefreshKey { from_epoch: Epoch([0; 16]) },
-        Action::RefreshKey { from_epoch: Epoch([1; 16]) },
+        refresh(0, None),
+        refresh(1, None),
+        refresh(0, Some(("p2", 2))),
+        refresh(0, Some(("p3", 2))),
+        refresh(0, Some(("p2", 3))),
         Action::SetKeyState { state: KeyState::Disabled, state_version: 2 },
         Action::SetKeyState { state: KeyState::Disabled, state_version: 3 },
         Action::SetKeyState { state: KeyState::Enabled, state_version: 2 },
@@ -168,6 +183,7 @@ fn check(
     let pinned = [(name("p1"), identity(1).public()), (name("p2"), identity(2).public())];
     Statement { deployment, nonce: &[shown.1; 32], keys: std::slice::from_ref(shown.0) }
         .check(&receipts, &pinned)
+        .map(drop)
 }
 
 #[test]
@@ -206,4 +222,31 @@ fn a_receipt_is_good_for_one_nonce_and_the_same_details() {
     ] {
         assert!(check(&both, (&key(), 0), (&altered, 0)).is_err(), "{altered:?}");
     }
+}
+
+#[test]
+fn any_two_parties_of_each_key_on_a_page_will_do() {
+    let among = |parties: &[&str]| KeyInfo {
+        parties: parties.iter().copied().map(name).collect(),
+        ..key()
+    };
+    let (deployment, keys) =
+        (name("prod"), [among(&["p1", "p2", "p3"]), among(&["p1", "p3", "p4"])]);
+    let pinned = [1, 2, 3, 4].map(|seed| (name(&format!("p{seed}")), identity(seed).public()));
+    let check = |signers: &[u64]| {
+        // Each party sees only the keys that it holds.
+        let sign = |&seed: &u64| {
+            let party = name(&format!("p{seed}"));
+            let held: Vec<_> =
+                keys.iter().filter(|key| key.parties.contains(&party)).cloned().collect();
+            Statement { deployment: &deployment, nonce: &[0; 32], keys: &held }
+                .sign(&party, &identity(seed))
+        };
+        let receipts: Vec<_> = signers.iter().map(sign).collect();
+        Statement { deployment: &deployment, nonce: &[0; 32], keys: &keys }
+            .check(&receipts, &pinned)
+    };
+    assert_eq!(check(&[1, 3]), Ok(vec![name("p1"), name("p3")]));
+    assert!(check(&[2, 3, 4]).is_ok() && check(&[1, 2, 4]).is_ok());
+    assert!(check(&[1, 2]).is_err() && check(&[3, 4]).is_err() && check(&[2, 4]).is_err());
 }

@@ -1,5 +1,6 @@
 //! Who is calling, and what this daemon's own config lets them do.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,18 +9,19 @@ use tonic::{Request, Status};
 use twinsign_client::transport::{Limits, Principal};
 use twinsign_core::Invalid;
 use twinsign_core::api::Name;
-use twinsign_core::protocol::Party;
 
 use crate::Reply;
 use crate::config::Client;
+use crate::freeze::Scope;
 use crate::node::Node;
+use crate::peer::Peer;
 
 /// Known by the CA of its TLS certificate, and the name in it.
 #[derive(Clone)]
 pub enum Caller {
     Client(Arc<Client>),
     Peer {
-        party: Arc<Party>,
+        name: Name,
         clients: usize,
     },
     /// Holds this daemon's own certificate, or one like it.
@@ -29,14 +31,14 @@ pub enum Caller {
 impl Caller {
     pub async fn client<T>(node: &Node, request: &Request<T>) -> Reply<Arc<Client>> {
         match request.extensions().get() {
-            Some(Self::Client(client)) => Ok(client.clone()),
+            Some(Self::Client(client)) => Self::unless_frozen(node, client, "SignerService").await,
             other => Err(Self::refuse(node, other, "SignerService", "a client").await),
         }
     }
 
-    pub async fn peer(node: &Node, caller: Option<&Self>) -> Reply<Party> {
+    pub async fn peer(node: &Node, caller: Option<&Self>) -> Reply<Arc<Peer>> {
         match caller {
-            Some(Self::Peer { party, .. }) => Ok(Party::clone(party)),
+            Some(Self::Peer { name, .. }) => node.peer(name).cloned(),
             other => Err(Self::refuse(node, other, "PeerService", "a peer").await),
         }
     }
@@ -51,12 +53,47 @@ impl Caller {
     pub async fn auditor<T>(node: &Node, request: &Request<T>) -> Reply<()> {
         match request.extensions().get() {
             Some(Self::Operator) => Ok(()),
-            Some(Self::Client(client)) if client.grants.iter().any(Grant::allows_audit) => Ok(()),
+            Some(Self::Client(client)) if client.may_on_all_keys(Operation::Audit) => {
+                Self::unless_frozen(node, client, "AuditService").await.map(drop)
+            }
             other => {
                 Err(Self::refuse(node, other, "AuditService", "a client with `audit` on all keys")
                     .await)
             }
         }
+    }
+
+    /// Gives the client, unless it is the operator who calls.
+    pub async fn freezer<T>(
+        node: &Node,
+        request: &Request<T>,
+        scope: &Scope,
+    ) -> Reply<Option<Arc<Client>>> {
+        let may_freeze = |client: &Client| match scope {
+            Scope::Key(name) => client.may(Operation::Freeze, name),
+            _ => client.may_on_all_keys(Operation::Freeze),
+        };
+        match request.extensions().get() {
+            Some(Self::Operator) => Ok(None),
+            Some(Self::Client(client)) if may_freeze(client) => {
+                Self::unless_frozen(node, client, "Freeze").await.map(Some)
+            }
+            other => {
+                let allowed = "this daemon's operator, or a client with `freeze` on that scope,";
+                Err(Self::refuse(node, other, "Freeze", allowed).await)
+            }
+        }
+    }
+
+    async fn unless_frozen(
+        node: &Node,
+        client: &Arc<Client>,
+        call: &'static str,
+    ) -> Reply<Arc<Client>> {
+        let checked = node.check_client_not_frozen(client).await;
+        node.note_if_refused(Self::Client(client.clone()), call, checked)
+            .await
+            .map(|()| client.clone())
     }
 
     async fn refuse(
@@ -90,7 +127,7 @@ impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Client(client) => write!(f, "client {}", client.name),
-            Self::Peer { party, .. } => write!(f, "peer {}", party.name),
+            Self::Peer { name, .. } => write!(f, "peer {name}"),
             Self::Operator => f.write_str("this daemon"),
         }
     }
@@ -109,6 +146,8 @@ pub enum Operation {
     Read,
     /// The log is about every key, so this counts only in a grant for `*`.
     Audit,
+    /// Add a freeze, and never lift one. Any scope but a key takes a grant for `*`.
+    Freeze,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -144,24 +183,25 @@ impl fmt::Display for Operation {
     }
 }
 
+impl fmt::Display for KeyPattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("*"),
+            Self::Prefix(prefix) => write!(f, "{prefix}*"),
+            Self::Exact(name) => name.fmt(f),
+        }
+    }
+}
+
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let keys = self.keys.iter().map(|pattern| match pattern {
-            KeyPattern::Any => "*".into(),
-            KeyPattern::Prefix(prefix) => format!("{prefix}*"),
-            KeyPattern::Exact(name) => name.to_string(),
-        });
+        let keys = self.keys.iter().map(ToString::to_string);
         let operations: Vec<_> = self.operations.iter().map(ToString::to_string).collect();
         write!(f, "{} on {}", operations.join(","), keys.collect::<Vec<_>>().join(","))
     }
 }
 
 impl Grant {
-    fn allows_audit(&self) -> bool {
-        self.keys.iter().any(|keys| matches!(keys, KeyPattern::Any))
-            && self.operations.contains(&Operation::Audit)
-    }
-
     fn allows(&self, operation: Operation, key: &Name) -> bool {
         let covers = |pattern: &KeyPattern| match pattern {
             KeyPattern::Any => true,
@@ -174,6 +214,23 @@ impl Grant {
 }
 
 impl Client {
+    pub(crate) fn may_on_all_keys(&self, operation: Operation) -> bool {
+        let allows = |grant: &Grant| {
+            grant.keys.contains(&KeyPattern::Any) && grant.operations.contains(&operation)
+        };
+        self.grants.iter().any(allows)
+    }
+
+    /// The same however the config groups and orders them.
+    pub(crate) fn listed_grants(&self) -> BTreeSet<String> {
+        let pairs = self.grants.iter().flat_map(|Grant { keys, operations }| {
+            operations
+                .iter()
+                .flat_map(move |operation| keys.iter().map(move |keys| (operation, keys)))
+        });
+        pairs.map(|(operation, keys)| format!("{operation} on {keys}")).collect()
+    }
+
     pub(crate) fn may(&self, operation: Operation, key: &Name) -> bool {
         self.grants.iter().any(|grant| grant.allows(operation, key))
     }

@@ -10,13 +10,11 @@ use twinsign_client::process::unix_time;
 use twinsign_client::transport::Overloads;
 use twinsign_core::api::{Action, Approval, Fingerprint, Name, Terms};
 use twinsign_core::audit::{Approved, Event};
-use twinsign_core::key::{KeyInfo, Signature};
+use twinsign_core::key::Signature;
 use twinsign_proto::v1;
 
 use crate::access::Operation;
 use crate::config::Client;
-use crate::keys::Key;
-use crate::store::Change;
 use crate::{Reply, invalid};
 
 /// About a second of work. Each client has its own queue, so none can crowd out another.
@@ -52,29 +50,14 @@ impl Authorised {
     }
 
     /// `event` gets the client's name and the request.
-    pub fn record(&self, event: impl FnOnce(Name, Approved) -> Event) -> Change {
-        event(self.client.name.clone(), self.request.clone()).into()
+    pub fn record(&self, event: impl FnOnce(Name, Approved) -> Event) -> Event {
+        event(self.client.name.clone(), self.request.clone())
     }
 
-    pub fn record_of_signing(&self, released: &[Signature]) -> Change {
+    pub fn record_of_signing(&self, released: &[Signature]) -> Event {
         let signatures =
             released.iter().map(|signature| hex::encode(signature.compact())).collect();
         self.record(|client, request| Event::Signed { client, request, signatures })
-    }
-
-    pub fn record_of_creating(&self, key: &KeyInfo) -> Change {
-        let public_key = hex::encode(key.public_key.0);
-        self.record(|client, request| Event::KeyCreated { client, request, public_key })
-    }
-
-    pub fn check_refreshes(&self, key: &Key) -> Reply<()> {
-        let KeyInfo { name, epoch, .. } = &key.info;
-        if self.terms().action == (Action::RefreshKey { from_epoch: *epoch }) {
-            return Ok(());
-        }
-        Err(Status::failed_precondition(format!(
-            "key {name} is in epoch {epoch}, so this refresh is stale"
-        )))
     }
 }
 
@@ -107,9 +90,37 @@ impl Clients {
         *by_identity = clients.iter().map(entry).collect();
     }
 
+    /// Sorted by name.
+    pub fn all(&self) -> Vec<Arc<Client>> {
+        let mut all: Vec<_> =
+            self.by_identity.read().values().map(|(client, _)| client.clone()).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
     /// `caller` is the client on the connection, or `None` when the peer forwards the request.
     pub fn authorise(
         &self,
+        caller: Option<&Client>,
+        terms: Terms,
+        approval: Option<&v1::Approval>,
+    ) -> Reply<Authorised> {
+        self.authorise_at(unix_time(), caller, terms, approval)
+    }
+
+    /// Only for a change of state that was made while this party was down.
+    pub fn authorise_however_late(
+        &self,
+        terms: Terms,
+        approval: Option<&v1::Approval>,
+    ) -> Reply<Authorised> {
+        let expiry = approval.map_or(0, |approval| approval.expire_time_seconds.cast_unsigned());
+        self.authorise_at(unix_time().min(expiry), None, terms, approval)
+    }
+
+    fn authorise_at(
+        &self,
+        now: u64,
         caller: Option<&Client>,
         terms: Terms,
         approval: Option<&v1::Approval>,
@@ -141,7 +152,7 @@ impl Clients {
             )
         })?;
         let fingerprint = approval
-            .check(&client.identity_key, &self.deployment, &terms, unix_time())
+            .check(&client.identity_key, &self.deployment, &terms, now)
             .map_err(|cause| Status::unauthenticated(cause.to_string()))?;
         client.require(operation, &terms.key)?;
         Ok(Authorised {

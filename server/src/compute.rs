@@ -86,6 +86,10 @@ impl Weight {
         Self(100 * slowness(curve) * items.len())
     }
 
+    pub fn of_round(curve: CurveId, peers: usize) -> Self {
+        Self(150 * slowness(curve) * peers)
+    }
+
     /// Long work leaves the async threads, and waits in line for a core. Without the line, every
     /// request in progress would hold a thread and its heap.
     pub async fn run<T>(self, work: impl FnOnce() -> T) -> T {

@@ -10,7 +10,6 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use twinsign_client::process::listen;
 use twinsign_client::transport::{Gate, SIGNER_SERVICE, standard_routes};
-use twinsign_core::protocol::{Party, Role};
 use twinsign_proto::v1::admin_service_server::{self, AdminServiceServer};
 use twinsign_proto::v1::audit_service_server::{self, AuditServiceServer};
 use twinsign_proto::v1::peer_service_server::{self, PeerServiceServer};
@@ -22,7 +21,7 @@ use crate::config::{Config, Own, Trust};
 use crate::link::MAX_MESSAGE_BYTES;
 use crate::monitor::Monitor;
 use crate::node::Node;
-use crate::p1::P1;
+use crate::p1::{Cosigner, P1};
 use crate::reload::Reloader;
 use crate::session::Session;
 use twinsign_client::files;
@@ -42,7 +41,7 @@ pub struct Daemon {
 impl Daemon {
     /// Checks the config's files and opens the store. Needs a multi-threaded Tokio runtime.
     pub async fn open(config: &Config) -> Result<Self> {
-        let (trust, peer_config) = (Trust::load(config, Own::load)?, config.peer()?);
+        let trust = Trust::load(config, Own::load)?;
         // It starts anyway, so that the others can name the cause too, and a renewal needs no restart.
         if let Err(cause) = trust.own.check(config) {
             tracing::error!("{cause:#}");
@@ -52,16 +51,22 @@ impl Daemon {
         let node = Arc::new(Node::open(config, gate.overloads()).await?);
         let reloader = Arc::new(Reloader::new(node.clone(), gate.clone(), config, trust));
 
-        let peer = Party { name: peer_config.name.clone(), identity: peer_config.identity_key };
-        let p1 = peer_config.address.as_ref().map(|address| {
-            let session = Session { node: node.clone(), peer: peer.clone(), role: Role::P1 };
-            Arc::new(P1::new(session, reloader.remote(&peer.name, address), config.pool))
-        });
+        let mut cosigners = Vec::new();
+        for (peer, entry) in node.peers.iter().zip(config.peers_by_name()) {
+            if let Some(address) = &entry.address {
+                let (session, remote) = (
+                    Session { node: node.clone(), peer: peer.clone() },
+                    reloader.remote(&peer.name, address)?,
+                );
+                cosigners.push(Arc::new(Cosigner::new(session, remote, config.pool)));
+            }
+        }
+        let p1 = Arc::new(P1 { node: node.clone(), cosigners });
         let metrics = match config.metrics {
             Some(metrics) => Some(listen(metrics.listen).await.context("[metrics]")?),
             None => None,
         };
-        let monitor = Arc::new(Monitor { node, peer: peer.name, p1, reloader });
+        let monitor = Arc::new(Monitor { node, p1, reloader });
         Ok(Self { monitor, gate, metrics, _data_dir_lock })
     }
 
@@ -76,9 +81,8 @@ impl Daemon {
             (monitor.node.clone(), monitor.p1.clone(), monitor.reloader.clone());
         let stopping = CancellationToken::new();
         let signer_api = SignerApi { node: node.clone(), p1: p1.clone(), monitor: monitor.clone() };
-        let peer_api = PeerApi::new(node.clone(), p1.is_none(), stopping.clone());
-        let admin_api =
-            AdminApi { node: node.clone(), peer: monitor.peer.clone(), reloader: reloader.clone() };
+        let peer_api = PeerApi::new(p1.clone(), stopping.clone());
+        let admin_api = AdminApi { node: node.clone(), reloader: reloader.clone() };
         let services = [
             SIGNER_SERVICE,
             admin_service_server::SERVICE_NAME,
@@ -103,9 +107,10 @@ impl Daemon {
         if let Some(listener) = metrics {
             chores.spawn(async move { monitored.serve_http(listener).await });
         }
-        if let Some(p1) = p1 {
-            chores.spawn(async move { p1.run().await });
+        for cosigner in p1.cosigners.clone() {
+            chores.spawn(async move { cosigner.run().await });
         }
+        chores.spawn(p1.follow_keys());
         tracing::info!(party = %node.me.name, address = %listener.local_addr()?, "serving");
         let overdue = async {
             shutdown.await;

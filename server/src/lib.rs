@@ -1,11 +1,12 @@
-//! The twinsign daemon. One program plays either role: it is P1 if its config has the peer's
-//! address, and otherwise P2.
+//! The twinsign daemon. One program plays either role: it is P1 toward each peer whose address is
+//! in its config, and P2 toward the others.
 //!
-//! `api` turns gRPC into calls of `p1` and `p2`, which drive the protocols of `twinsign-core`
+//! `api` turns gRPC into calls of `p1`, `p2` and `meeting`, which drive the protocols of `twinsign-core`
 //! over `link`. They share a `node`: keys, pools, setups, request ids and freezes, all kept in `store`.
 
 mod access;
 mod admin_client;
+mod admit;
 mod api;
 mod audit;
 mod authorise;
@@ -17,13 +18,14 @@ mod freeze;
 mod keyed_lock;
 mod keys;
 mod link;
+mod meeting;
 mod monitor;
-mod new_key;
 mod node;
 pub mod offline;
 mod p1;
 mod p2;
 mod pair_setups;
+mod peer;
 mod pool;
 mod recent;
 mod reload;

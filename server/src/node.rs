@@ -4,36 +4,38 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 use tonic::Status;
 use twinsign_client::encryption::Identities;
 use twinsign_client::transport::Overloads;
 use twinsign_core::api::{Identity, Name, Receipt, Statement};
-use twinsign_core::audit::{Checkpoint, Freezer, Head};
+use twinsign_core::audit::{Checkpoint, Head};
 use twinsign_core::key::{KeyInfo, Signature};
 use twinsign_core::protocol::{Party, Role};
-use twinsign_proto::v1;
 
 use crate::Reply;
+use crate::admit::Signing;
 use crate::audit::Allowances;
 use crate::authorise::Clients;
 use crate::backup::Backups;
 use crate::compute::Priority;
 use crate::config::{Config, Secrets};
-use crate::freeze::{Freezes, Scope};
-use crate::keys::{Key, Keys};
-use crate::monitor::{Activity, PeerWatch};
+use crate::freeze::{Freezes, FrozenBy, Scope};
+use crate::keys::{Key, Keys, News};
+use crate::meeting::Rendezvous;
+use crate::monitor::Activity;
 use crate::pair_setups::PairSetups;
+use crate::peer::Peer;
 use crate::pool::{PoolId, Pools, Witness};
 use crate::requests::Requests;
-use crate::session::Signing;
 use crate::store::{Owner, Store, StoreError};
 use twinsign_client::files;
 
 pub struct Node {
     pub deployment: Name,
     pub me: Party,
+    /// Sorted by name.
+    pub peers: Vec<Arc<Peer>>,
     pub identity: Identity,
     pub encryption_key: Identities,
     pub data_dir: PathBuf,
@@ -50,9 +52,7 @@ pub struct Node {
     pub overloads: Overloads,
     pub allowances: Allowances,
     pub activity: Activity,
-    pub peer_watch: PeerWatch,
-    /// A CA or a name of the peer is no longer in the config.
-    pub peer_distrusted: Notify,
+    pub rendezvous: Rendezvous,
     /// Work that must finish even if its caller hangs up or the daemon is told to stop.
     pub tasks: TaskTracker,
 }
@@ -101,8 +101,8 @@ impl Node {
             overloads,
             allowances: Allowances::default(),
             activity: Activity::new(store.last_signature_time().await?),
-            peer_watch: PeerWatch::default(),
-            peer_distrusted: Notify::new(),
+            peers: config.peers_by_name().into_iter().map(|peer| Peer::new(peer).into()).collect(),
+            rendezvous: Rendezvous::default(),
             keys,
             pools: Pools::load(witness, &opened, &master_key).await?,
             // After the pools, which find a rollback and then delete these.
@@ -115,6 +115,16 @@ impl Node {
         node.pools.discard_where(|pool| !epochs.contains(&pool.epoch));
         node.catch_up_with_guard_dir().await?;
         Ok(node)
+    }
+
+    pub fn peer(&self, name: &Name) -> Reply<&Arc<Peer>> {
+        let peer = self.peers.iter().find(|peer| peer.name == *name);
+        peer.ok_or_else(|| Status::not_found(format!("there is no peer {name}")))
+    }
+
+    /// The key's parties other than this one.
+    pub fn others_of<'a>(&'a self, key: &'a KeyInfo) -> impl Iterator<Item = &'a Name> {
+        key.parties.iter().filter(|party| **party != self.me.name)
     }
 
     /// Gives `work` a task of its own, so that dropping the result does not cancel it.
@@ -133,7 +143,7 @@ impl Node {
         signing: &Signing,
         released: &[Signature],
     ) -> Reply<impl Future<Output = Result<(), StoreError>> + use<>> {
-        let mut changes = vec![signing.authorised.record_of_signing(released)];
+        let mut changes = vec![signing.authorised.record_of_signing(released).into()];
         changes.extend(self.requests.bind(&signing.claim, released)?);
         Ok(self.store.commit(changes))
     }
@@ -149,15 +159,9 @@ impl Node {
         Statement { deployment: &self.deployment, nonce, keys }.sign(&self.me.name, &self.identity)
     }
 
-    /// Our word that we hold this epoch, and have backed it up.
-    pub fn held_epoch(&self, key: &KeyInfo) -> v1::HeldEpoch {
-        let signature = key.sign_epoch(&self.deployment, &self.identity).into();
-        v1::HeldEpoch { key_name: key.name.to_string(), epoch: key.epoch.0.into(), signature }
-    }
-
     /// Once a share is gone from its row: drops its presignatures, and clears both from the files.
     pub fn erase_epoch(&self, old: &Key) {
-        for peer in old.info.parties.iter().filter(|party| **party != self.me.name) {
+        for peer in self.others_of(&old.info) {
             for role in [Role::P1, Role::P2] {
                 self.pools.discard_pool(&PoolId {
                     epoch: old.info.epoch,
@@ -167,6 +171,7 @@ impl Node {
             }
         }
         self.pair_setups.forget_epoch(old.info.epoch);
+        self.keys.announce(News::Ended(old.info.epoch));
         self.store.scrub_soon();
     }
 
@@ -174,7 +179,7 @@ impl Node {
         Checkpoint::new(&self.deployment, &self.me.name, &self.identity, head)
     }
 
-    pub async fn freeze(&self, scope: Scope, by: Freezer, reason: String) {
+    pub async fn freeze(&self, scope: Scope, by: FrozenBy, reason: String) {
         self.freezes.add(scope.clone(), by, reason).await;
         if let Scope::Peer(peer) = &scope {
             // If this fails, `unfreeze` will do it.

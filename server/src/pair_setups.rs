@@ -13,6 +13,7 @@ use twinsign_core::protocol::PairSetup;
 
 use crate::Reply;
 use crate::compute::Priority;
+use crate::node::Node;
 use crate::seal::SealingKey;
 use crate::session::Session;
 use crate::store::{Change, Store, StoreError};
@@ -76,6 +77,36 @@ impl PairSetups {
     pub fn forget_epoch(&self, epoch: Epoch) {
         self.slots.lock().values_mut().for_each(|slot| _ = slot.epochs.remove(&epoch));
     }
+
+    fn with_slot<T>(
+        &self,
+        peer: &Name,
+        scheme: Scheme,
+        visit: impl FnOnce(&SetupId, &mut Slot) -> T,
+    ) -> T {
+        let id = SetupId { peer: peer.clone(), scheme };
+        visit(&id, self.slots.lock().entry(id.clone()).or_default())
+    }
+}
+
+impl Node {
+    /// For a new key: nothing from before the last refresh of another may serve it.
+    pub fn bar_older_setups(&self, key: &KeyInfo) {
+        for peer in self.others_of(key) {
+            self.pair_setups.with_slot(peer, key.spec.scheme, |_, slot| {
+                slot.epochs.insert(key.epoch, slot.now)
+            });
+        }
+    }
+
+    /// For a key in its next epoch: nothing set up so far may serve it. Commit the changes with it.
+    pub fn renew_setups_for(&self, key: &KeyInfo) -> Vec<Change> {
+        let renew =
+            |peer| self.pair_setups.with_slot(peer, key.spec.scheme, |id, slot| slot.renew(id));
+        let changes = self.others_of(key).map(renew).collect();
+        self.bar_older_setups(key);
+        changes
+    }
 }
 
 impl Slot {
@@ -89,11 +120,11 @@ impl Session {
     pub async fn pair_setup(&self, scheme: Scheme) -> Reply<Option<(Generation, Arc<PairSetup>)>> {
         let (now, held) = self.with_slot(scheme, |_, slot| (slot.now, slot.held.clone()));
         let Some(held) = held else {
-            return Ok(PairSetup::empty(self.role, scheme).map(|empty| (now, Arc::new(empty))));
+            return Ok(PairSetup::empty(self.peer.role, scheme).map(|empty| (now, Arc::new(empty))));
         };
         let open = || {
             let bytes = self.node.pair_setups.sealing_key.open(&self.binding(scheme), &held.sealed);
-            let role = self.role;
+            let role = self.peer.role;
             self.node.detach(Priority::Slow, async move {
                 let setup =
                     bytes.and_then(|bytes| PairSetup::from_bytes(role, scheme, &bytes).ok());
@@ -142,25 +173,12 @@ impl Session {
         })
     }
 
-    /// For a new key: nothing from before the last refresh of another may serve it.
-    pub fn bar_older_setups(&self, key: &KeyInfo) {
-        self.with_slot(key.spec.scheme, |_, slot| slot.epochs.insert(key.epoch, slot.now));
-    }
-
-    /// For a key in its next epoch: nothing set up so far may serve it. Commit the change with it.
-    pub fn renew_setups_for(&self, key: &KeyInfo) -> Change {
-        let change = self.with_slot(key.spec.scheme, |id, slot| slot.renew(id));
-        self.bar_older_setups(key);
-        change
-    }
-
     fn with_slot<T>(&self, scheme: Scheme, visit: impl FnOnce(&SetupId, &mut Slot) -> T) -> T {
-        let id = SetupId { peer: self.peer.name.clone(), scheme };
-        visit(&id, self.node.pair_setups.slots.lock().entry(id.clone()).or_default())
+        self.node.pair_setups.with_slot(&self.peer.name, scheme, visit)
     }
 
     /// So a setup does not open in the other role, or for a peer with a new identity.
     fn binding(&self, Scheme { curve, mta }: Scheme) -> Vec<u8> {
-        format!("{} {} {} {curve} {mta}", self.role, self.peer.name, self.peer.identity).into()
+        format!("{} {} {} {curve} {mta}", self.peer.role, self.peer.name, self.peer.identity).into()
     }
 }

@@ -40,14 +40,15 @@ impl Reloader {
     }
 
     /// The peer, for connections that use whichever certificates are in effect when they open.
-    pub fn remote(self: &Arc<Self>, name: &Name, address: &Address) -> Remote {
-        let reloader = self.clone();
+    pub fn remote(self: &Arc<Self>, name: &Name, address: &Address) -> Result<Remote> {
+        let (reloader, peer) = (self.clone(), name.clone());
         let current = move || {
             let trust = reloader.trust();
-            (trust.peer.clone(), trust.own.credentials.clone())
+            Some((trust.peers.get(&peer)?.clone(), trust.own.credentials.clone()))
         };
-        let (authority, credentials) = current();
-        Remote::new(name, address, authority, credentials).following(move || Some(current()))
+        let (authority, credentials) =
+            current().with_context(|| format!("there is no peer {name}"))?;
+        Ok(Remote::new(name, address, authority, credentials).following(current))
     }
 
     /// Whether the daemon runs as its files say.
@@ -100,12 +101,8 @@ impl Reloader {
 
     fn read(&self) -> Result<Config> {
         let new = Config::load(&self.at_start.source, &self.at_start.overrides)?;
-        let parties = |config: &Config| {
-            let peer = config.peer().map(|peer| (peer.name.clone(), peer.identity_key))?;
-            anyhow::Ok((config.deployment.clone(), config.name.clone(), peer))
-        };
         ensure!(
-            parties(&new)? == parties(&self.at_start)?,
+            new.parties() == self.at_start.parties(),
             "the deployment, or a party's name or identity, has changed, which takes a restart"
         );
         Ok(new)
@@ -125,10 +122,12 @@ impl Reloader {
             Ok(trust)
         });
         let trust = trust.context("the grants are in effect, but no new certificate or CA is")?;
-        let distrusts_peer = !trust.peer.covers(&running.peer);
-        *self.trust.write() = trust.into();
-        if distrusts_peer {
-            self.node.peer_distrusted.notify_waiters();
+        let trust = Arc::new(trust);
+        *self.trust.write() = trust.clone();
+        for ((name, new), old) in trust.peers.iter().zip(running.peers.values()) {
+            if !new.covers(old) {
+                self.node.peer(name)?.distrusted.notify_waiters();
+            }
         }
         tracing::info!(clients = config.clients.len(), "reloaded the clients and certificates");
 

@@ -1,4 +1,4 @@
-//! Runs the protocols for both parties, with all randomness marked secret. `run` starts it under
+//! Runs the protocols for every party, with all randomness marked secret. `run` starts it under
 //! Valgrind, and `allowed-*.txt` list the only branches that may depend on such a value.
 
 mod memcheck;
@@ -12,9 +12,9 @@ use rand::{RngExt, SeedableRng};
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyKind, KeySpec, Scheme};
 use twinsign_core::protocol::{
-    KeyShare, NewKey, Packed, PairSetup, Presigner, Role, answer, ask, generate_key, refresh_key,
+    Group, KeyShare, NewKey, Packed, PairSetup, Presigner, Role, answer, ask, generate_key,
 };
-use twinsign_fuzz::parties::{pair, run};
+use twinsign_fuzz::parties::{meet, pair, replace, run};
 
 const COUNT: usize = 2;
 
@@ -57,13 +57,11 @@ fn main() {
     let mut ends = run(set_up, publish, secret).unwrap().map(Some);
     for &kind in kinds {
         let spec = KeySpec { kind, scheme };
-        let keygen = |role| generate_key(&pair, role, &name, spec, public);
-        let keys = run(keygen, publish, secret).unwrap().map(publish_all_but_the_share);
-        let refresh = |role| {
-            let key = &keys[role as usize];
-            refresh_key(&pair, role, &key.info, &key.share, public).unwrap()
-        };
-        let keys = run(refresh, publish, secret).unwrap().map(publish_all_but_the_share);
+        let keygen = |_, group: &Group| generate_key(group, &name, spec, public);
+        let keys = meet(keygen, publish, secret).unwrap().map(publish_all_but_the_share);
+        // It ends in a refresh.
+        let replace = |own, group: &Group| replace(&keys, own, group, public);
+        let keys = meet(replace, publish, secret).unwrap().map(publish_all_but_the_share);
 
         let presign = |role| {
             let (key, end) = (&keys[role as usize], ends[role as usize].take().unwrap());

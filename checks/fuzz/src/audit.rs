@@ -15,7 +15,7 @@ static LOG: LazyLock<(Vec<String>, Head)> = LazyLock::new(|| {
         Approved { approval: Approval::new(&identity(1), &name("test"), &terms, 60), terms };
     let events = [
         Event::Signed { client: name("client"), request, signatures: vec!["00".into()] },
-        Event::Frozen { scope: "all".into(), by: Freezer::Operator },
+        Event::Frozen { scope: "all".into(), by: Freezer::Operator, client: None },
         Event::Pruned { through: Head::default() },
     ];
     let mut head = Head::default();

@@ -45,6 +45,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         revision: 1,
         written_at: 1,
         waiting_on: None,
+        certificate: Default::default(),
         key,
     };
     let backup =

@@ -1,15 +1,57 @@
-//! Runs two parties in one process.
+//! Runs several parties in one process.
 
 use std::collections::VecDeque;
 
 use twinsign_core::Rng;
-use twinsign_core::protocol::{Abort, Next, Packed, Pair, Party, Role, Step};
+use twinsign_core::protocol::{
+    Abort, Fault, Group, NewKey, Next, Packed, Pair, Party, Role, Round, Step, give_shares,
+    receive_share,
+};
 
 use crate::{identity, name};
 
+fn party(number: u64) -> Party {
+    Party { name: name(&format!("p{number}")), identity: identity(number).public() }
+}
+
 pub fn pair() -> Pair {
-    let party = |text, seed| Party { name: name(text), identity: identity(seed).public() };
-    Pair { deployment: name("test"), p1: party("p1", 1), p2: party("p2", 2) }
+    Pair { deployment: name("test"), p1: party(1), p2: party(2) }
+}
+
+/// Runs the pair and a third party. Every message passes through `carry`.
+pub fn meet(
+    mut start: impl FnMut(usize, &Group) -> Round<NewKey>,
+    mut carry: impl FnMut(Packed) -> Vec<u8>,
+    rng: Rng,
+) -> Result<[NewKey; 3], Fault> {
+    let parties = [1, 2, 3].map(party);
+    let group =
+        |own: usize| Group::new(&name("test"), parties.to_vec(), &parties[own].name).unwrap();
+    let mut rounds = [0, 1, 2].map(|own| start(own, &group(own)));
+    loop {
+        let [Round::Exchange(a, first), Round::Exchange(b, second), Round::Exchange(c, third)] =
+            rounds
+        else {
+            return Ok(rounds.map(|round| {
+                if let Round::Done(key) = round { key } else { panic!("a party still waits") }
+            }));
+        };
+        let [a, b, c] = [a, b, c].map(|sent| sent.into_iter().map(&mut carry).collect::<Vec<_>>());
+        rounds = [
+            first.receive(&[&b[0], &c[0]], rng)?,
+            second.receive(&[&a[0], &c[1]], rng)?,
+            third.receive(&[&a[1], &b[1]], rng)?,
+        ];
+    }
+}
+
+/// p3 is the newcomer.
+pub fn replace(keys: &[NewKey; 3], own: usize, group: &Group, rng: Rng) -> Round<NewKey> {
+    let (NewKey { info, share }, newcomers) = (&keys[own], [name("p3")]);
+    match own {
+        2 => receive_share(group, info, share.sharing(), &newcomers, rng).unwrap(),
+        _ => give_shares(group, info, share, &newcomers, rng).unwrap(),
+    }
 }
 
 /// Every message passes through `carry`.

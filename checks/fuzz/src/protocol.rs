@@ -8,8 +8,8 @@ use twinsign_core::Secret;
 use twinsign_core::api::{HashFunction, Item};
 use twinsign_core::key::{KeyInfo, KeyKind, KeySpec};
 use twinsign_core::protocol::{
-    Abort, KeyShare, NewKey, Packed, PairSetup, Presignature, Presigner, Role, Step, answer, ask,
-    generate_key, refresh_key,
+    Abort, Fault, Group, KeyShare, NewKey, Packed, PairSetup, Presignature, Presigner, Role, Round,
+    Step, answer, ask, generate_key, refresh_key,
 };
 
 use crate::name;
@@ -17,7 +17,7 @@ use crate::parties::{self, pair};
 
 const KINDS: [KeyKind; 2] = [KeyKind::Hashes, KeyKind::Messages];
 
-/// For each kind: both parties' keys, and one presignature.
+/// For each kind: three parties' keys, and one presignature of the first two.
 static FIXTURES: LazyLock<[Fixture; 2]> = LazyLock::new(|| {
     KINDS.map(|kind| {
         let keys = keygen(kind, &mut Patch::none()).unwrap();
@@ -26,7 +26,7 @@ static FIXTURES: LazyLock<[Fixture; 2]> = LazyLock::new(|| {
 });
 
 struct Fixture {
-    keys: [NewKey; 2],
+    keys: [NewKey; 3],
     presignature: [Vec<u8>; 2],
 }
 
@@ -67,21 +67,32 @@ impl Patch<'_> {
 pub fn check(data: &[u8]) {
     let [stage, message, low, high, bytes @ ..] = data else { return };
     let offset = u16::from_le_bytes([*low, *high]).into();
-    let mut patch = Patch { messages_to_skip: Some(message % 10), offset, bytes, changed: false };
+    let mut patch = Patch { messages_to_skip: Some(message % 40), offset, bytes, changed: false };
     let fixture = &FIXTURES[usize::from(stage & 1)];
-    let agree =
-        |[p1, p2]: [NewKey; 2]| if p1.info == p2.info { Ok(()) } else { Err(Abort::OutOfStep) };
-    let refresh = |role, rng: &mut StdRng| {
-        let key = &fixture.keys[role as usize];
-        refresh_key(&pair(), role, &key.info, &key.share, rng).unwrap()
+    let keys = &fixture.keys;
+    let refresh = |own: usize, group: &Group, rng: &mut StdRng| {
+        refresh_key(group, &keys[own].info, &keys[own].share, rng).unwrap()
     };
-    let result = match stage >> 1 & 3 {
-        0 => keygen(KeyKind::Hashes, &mut patch).and_then(agree),
-        3 => run(refresh, &mut patch).and_then(agree),
-        1 => presign(&fixture.keys, &mut patch).map(drop),
-        _ => sign(fixture, &mut patch),
+    let passed = match (stage >> 1) % 5 {
+        0 => keygen(KeyKind::Hashes, &mut patch).is_ok(),
+        1 => presign(keys, &mut patch).is_ok(),
+        2 => sign(fixture, &mut patch).is_ok(),
+        3 => meet(refresh, &mut patch).is_ok(),
+        _ => meet(|own, group, rng| parties::replace(keys, own, group, rng), &mut patch).is_ok(),
     };
-    assert_eq!(result.is_ok(), !patch.changed, "{result:?}");
+    assert_eq!(passed, !patch.changed);
+}
+
+fn meet(
+    mut start: impl FnMut(usize, &Group, &mut StdRng) -> Round<NewKey>,
+    patch: &mut Patch,
+) -> Result<[NewKey; 3], Fault> {
+    let [mut greetings, mut rest] = [0, 1].map(StdRng::seed_from_u64);
+    parties::meet(
+        |own, group| start(own, group, &mut greetings),
+        |message| patch.apply(message),
+        &mut rest,
+    )
 }
 
 fn run<T>(
@@ -92,12 +103,12 @@ fn run<T>(
     parties::run(|role| start(role, &mut greetings), |message| patch.apply(message), &mut rest)
 }
 
-fn keygen(kind: KeyKind, patch: &mut Patch) -> Result<[NewKey; 2], Abort> {
-    let (pair, spec) = (pair(), KeySpec { kind, ..KeySpec::default() });
-    run(|role, rng| generate_key(&pair, role, &name("key"), spec, rng), patch)
+fn keygen(kind: KeyKind, patch: &mut Patch) -> Result<[NewKey; 3], Fault> {
+    let spec = KeySpec { kind, ..KeySpec::default() };
+    meet(|_, group, rng| generate_key(group, &name("key"), spec, rng), patch)
 }
 
-fn presign(keys: &[NewKey; 2], patch: &mut Patch) -> Result<[Vec<u8>; 2], Abort> {
+fn presign(keys: &[NewKey; 3], patch: &mut Patch) -> Result<[Vec<u8>; 2], Abort> {
     let mut ends = run(
         |role, rng| {
             Presigner::set_up(&pair(), &PairSetup::empty(role, Default::default()).unwrap(), rng)
@@ -113,7 +124,7 @@ fn presign(keys: &[NewKey; 2], patch: &mut Patch) -> Result<[Vec<u8>; 2], Abort>
 }
 
 fn sign(
-    Fixture { keys: [key, _], presignature }: &Fixture,
+    Fixture { keys: [key, ..], presignature }: &Fixture,
     patch: &mut Patch,
 ) -> Result<(), Abort> {
     let (rng, spec) = (&mut StdRng::seed_from_u64(1), key.info.spec);
@@ -137,7 +148,7 @@ pub(crate) fn stored_presignatures() -> impl Iterator<Item = Vec<u8>> {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let stages = [(0, 5), (2, 8), (3, 9), (4, 2), (5, 2), (6, 5)];
+    let stages = [(0, 24), (2, 8), (3, 9), (4, 2), (5, 2), (6, 24), (8, 36)];
     stages
         .iter()
         .flat_map(|&(stage, messages)| {

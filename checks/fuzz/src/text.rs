@@ -2,15 +2,13 @@
 
 #[path = "../../../client/src/bin/twinsign/hash_list.rs"]
 mod hash_list;
-#[path = "../../../server/src/freeze/scope.rs"]
-mod scope;
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use hash_list::{HashList, Line};
 use twinsign_core::Invalid;
-use twinsign_core::api::{HashFunction, IdentityKey, Name, RequestId, parse_hex};
+use twinsign_core::api::{HashFunction, IdentityKey, Name, RequestId, Scope, parse_hex};
 use twinsign_core::key::{KeyKind, Path, Signature};
 
 pub fn check(data: &[u8]) {
@@ -21,7 +19,7 @@ pub fn check(data: &[u8]) {
     round_trips::<IdentityKey>(&text);
     round_trips::<KeyKind>(&text);
     round_trips::<HashFunction>(&text);
-    round_trips::<scope::Scope>(&text);
+    round_trips::<Scope>(&text);
 
     let lower = text.to_ascii_lowercase();
     match parse_hex::<32>("it", &text) {

@@ -1,4 +1,4 @@
-//! Finds what one party did that the other has no record of.
+//! Finds what one party did that no other has a record of.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use twinsign_core::api::{Name, RequestId};
 
-use super::{Event, Log, Record};
+use super::{Log, Record};
 use crate::Error;
 use crate::process::unix_time;
 
@@ -15,7 +15,7 @@ const SLACK_SECONDS: u64 = 60;
 
 #[derive(Debug)]
 pub struct Comparison {
-    /// Acts that both logs have.
+    /// Acts that two logs or more have.
     pub matched: u64,
     pub differences: Vec<Difference>,
 }
@@ -33,7 +33,7 @@ pub struct Difference {
 
 #[derive(Default)]
 struct Tally {
-    /// `None` once both parties have it. A retry adds records, but not an act.
+    /// `None` once two parties have it. A retry adds records, but not an act.
     acts: HashMap<[u8; 32], Option<Box<Difference>>>,
 }
 
@@ -73,13 +73,7 @@ impl Tally {
     fn note(&mut self, party: &Name, record: Record, add_if_new: bool) -> Result<(), Error> {
         let Record { seq, time, event, .. } = record;
         let Some(request) = event.act() else { return Ok(()) };
-        let identity = match &event {
-            // An interrupted creation is completed under another request id.
-            Event::KeyCreated { public_key, .. } => {
-                serde_json::to_vec(&(&request.terms.key, public_key))
-            }
-            _ => serde_json::to_vec(&(request.approval.client, &request.terms)),
-        };
+        let identity = serde_json::to_vec(&(request.approval.client, &request.terms));
         let identity = Sha256::digest(identity.map_err(Error::untrusted)?).into();
         if let Some(act) = self.acts.get_mut(&identity) {
             act.take_if(|act| act.only_at != *party);

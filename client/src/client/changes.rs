@@ -1,4 +1,4 @@
-//! Creating, importing, refreshing and retiring keys. Each change counts only once both parties'
+//! Creating, importing, refreshing and retiring keys. Each change counts only once enough parties'
 //! receipts show it, so P1 cannot swallow one unnoticed.
 
 use rand::rand_core::UnwrapErr;
@@ -7,17 +7,26 @@ use tonic::{Response, Status};
 use twinsign_core::Invalid;
 use twinsign_core::api::{Action, Name, RequestId};
 use twinsign_core::key::{KeyInfo, KeySpec, KeyState, Origin, PrivateKey};
-use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 use twinsign_proto::{KeyChange, v1};
 
-use super::{Client, Key, logged};
+use super::{Client, Key, Stub, logged};
 use crate::Error;
 use crate::process::unix_time_millis;
-use crate::transport::Channel;
 
 type Vouched = (Option<v1::Key>, Vec<v1::Receipt>);
 
 impl Client {
+    /// For a client whose new keys go to only some of the parties in its config: at least two,
+    /// among them the one whose name sorts first.
+    pub fn creating_among(self, mut parties: Vec<Name>) -> Result<Self, Error> {
+        let is_unknown = |name: &&Name| self.shared.parties.iter().all(|(party, _)| party != *name);
+        if let Some(unknown) = parties.iter().find(is_unknown) {
+            return Err(Invalid::new(format!("{unknown} is no party in the config")).into());
+        }
+        parties.sort();
+        Ok(Self { new_keys_parties: parties.into(), ..self })
+    }
+
     pub async fn create_key(
         &self,
         name: &Name,
@@ -27,7 +36,7 @@ impl Client {
         self.send_create(creation(name, spec, &id)).await
     }
 
-    /// Splits the key, and gives each party its share unread by the other. Follow it with
+    /// Splits the key, and gives each party its share unread by the others. Follow it with
     /// [`Self::refresh_key`], so that the shares in use have never been on this machine.
     ///
     /// Each call splits anew, so repeat a failed one with a new id.
@@ -42,15 +51,15 @@ impl Client {
             let cause = format!("the key is on {}, and not on {}", key.curve(), spec.scheme.curve);
             return Err(Invalid::new(cause).into());
         }
-        let parties = self.shared.parties.iter().zip(&self.shared.encryption_keys);
-        let mut shares = Vec::new();
-        for (((party, _), recipient), (secret, point)) in
-            parties.zip(key.split(&mut UnwrapErr(SysRng)))
+        let (parties, mut shares) = (&self.new_keys_parties, Vec::new());
+        for (party, (secret, point)) in
+            parties.iter().zip(key.split(parties.len(), &mut UnwrapErr(SysRng)))
         {
             let missing = || {
                 Error::Config(format!("import needs the `encryption_key` of {party} in the config"))
             };
-            let encrypted = recipient.as_ref().ok_or_else(missing)?.encrypt(&*secret);
+            let encrypted =
+                self.shared.encryption_keys.get(party).ok_or_else(missing)?.encrypt(&*secret);
             let encrypted_share = encrypted.map_err(|cause| Error::Config(cause.to_string()))?;
             shares.push(v1::ImportedShare {
                 party: party.to_string(),
@@ -66,12 +75,33 @@ impl Client {
 
     /// Renews the shares of `key`, which must be in the epoch that it shows.
     pub async fn refresh_key(&self, key: &KeyInfo, id: RequestId) -> Result<Key, Error> {
-        let (name, from_epoch, request_id) =
-            (key.name.to_string(), key.epoch.0.into(), id.to_string());
+        self.replace_parties(key, &[], id).await
+    }
+
+    /// Gives each of `newcomers` a share from two other parties, and refreshes the key. Every party
+    /// must have pinned the identities that this client's config has for them.
+    pub async fn replace_parties(
+        &self,
+        key: &KeyInfo,
+        newcomers: &[Name],
+        id: RequestId,
+    ) -> Result<Key, Error> {
+        let newcomer = |name: &Name| {
+            let pinned = self
+                .shared
+                .parties
+                .iter()
+                .find(|(party, _)| party == name && key.parties.contains(party));
+            let (party, identity) = pinned
+                .ok_or_else(|| Invalid::new(format!("{name} is no party of key {}", key.name)))?;
+            Ok(v1::Newcomer { party: party.to_string(), identity_key: identity.as_bytes().into() })
+        };
         self.send_refresh(v1::RefreshKeyRequest {
-            name,
-            from_epoch,
-            request_id,
+            name: key.name.to_string(),
+            from_epoch: key.epoch.0.into(),
+            request_id: id.to_string(),
+            newcomers: newcomers.iter().map(newcomer).collect::<Result<_, Invalid>>()?,
+            key: (!newcomers.is_empty()).then(|| key.into()),
             ..Default::default()
         })
         .await
@@ -92,7 +122,14 @@ impl Client {
         self.send_state(request.with_state(state)).await
     }
 
-    pub(crate) async fn send_create(&self, request: v1::CreateKeyRequest) -> Result<Key, Error> {
+    pub(crate) async fn send_create(
+        &self,
+        mut request: v1::CreateKeyRequest,
+    ) -> Result<Key, Error> {
+        if request.parties.is_empty() && request.import.is_none() {
+            request.parties = self.new_keys_parties.iter().map(Name::to_string).collect();
+        }
+        request.parties.sort();
         let send = async |mut stub: Stub, request| {
             Ok(stub.create_key(request).await?.map(|reply| (reply.key, reply.receipts)))
         };
@@ -141,21 +178,27 @@ impl Client {
     {
         let (terms, nonce) = (request.terms()?, rand::random());
         let approved = || request.clone().approved(self.approve(&terms).into(), &nonce);
-        let call = self.call(|stub| send(stub, approved()));
+        let entries = match terms.action {
+            Action::SetKeyState { .. } => self.entries_for(None)?,
+            // It takes every party, and only the first can lead.
+            _ => self.shared.entries.iter().take(1).collect(),
+        };
+        let call = self.call(&entries, |stub| send(stub, approved()));
         let (key, receipts) = logged(R::NAME, &terms.request_id, &terms.key, call).await?;
         let key = self.check_key(&terms.key, key, receipts, &nonce)?;
         let info = &key.info;
         let (as_asked, otherwise) = match &terms.action {
-            Action::CreateKey { spec } => (
-                (info.spec, info.origin) == (*spec, Origin::Generated),
+            Action::CreateKey { spec, parties } => (
+                (info.spec, info.origin, &info.parties) == (*spec, Origin::Generated, parties),
                 "it is not a new key of that kind",
             ),
             Action::ImportKey { spec, import } => (
                 (info.spec, info.public_key, info.chain_code)
-                    == (*spec, import.public_key, import.chain_code),
+                    == (*spec, import.public_key, import.chain_code)
+                    && info.parties.iter().eq(import.shares.iter().map(|share| &share.party)),
                 "it is not the key that was imported",
             ),
-            Action::RefreshKey { from_epoch } => {
+            Action::RefreshKey { from_epoch, .. } => {
                 (info.epoch != *from_epoch, "the shares were not renewed")
             }
             Action::SetKeyState { state, state_version } => (
@@ -164,11 +207,16 @@ impl Client {
             ),
             Action::Sign { .. } => (false, "it is about a key"),
         };
-        if as_asked { Ok(key) } else { Err(Error::untrusted(otherwise)) }
+        let (parties, missing) = (info.parties.len(), &key.unconfirmed_by);
+        match missing.first() {
+            _ if !as_asked => Err(Error::untrusted(otherwise)),
+            Some(party) if parties - missing.len() < terms.action.parties_needed(parties) => {
+                Err(Error::untrusted(format_args!("{party} has not vouched for the change")))
+            }
+            _ => Ok(key),
+        }
     }
 }
-
-type Stub = SignerServiceClient<Channel>;
 
 fn creation(name: &Name, spec: KeySpec, id: &RequestId) -> v1::CreateKeyRequest {
     v1::CreateKeyRequest {

@@ -1,4 +1,5 @@
 mod changes;
+mod entry;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,24 +12,25 @@ use twinsign_core::api::{
     Approval, Identity, IdentityKey, Item, Name, RequestId, SignRequest, Statement, Target, Terms,
 };
 use twinsign_core::key::{KeyInfo, Signature};
-use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 use twinsign_proto::{convert_all, required, v1};
 
+pub(crate) use self::entry::is_unavailable;
+use self::entry::{Entry, Stub, first_answer};
 use crate::Error;
 use crate::config::{Config, read_identity};
 use crate::encryption::Recipient;
 use crate::process::unix_time;
-use crate::transport::{Channel, Remote};
 
 /// Long enough for clocks that are a little off, and short enough to be of little use to a thief.
 pub const APPROVAL_LIFETIME_SECONDS: u64 = 300;
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_RETRY_PERIOD: Duration = Duration::from_secs(10);
 
-/// A key that every one of its parties has vouched for.
+/// A key that at least two of its parties have vouched for.
 #[derive(Clone, Debug)]
 pub struct Key {
     pub info: KeyInfo,
+    /// The key's parties whose receipts do not show these details. They were down, or are behind.
+    pub unconfirmed_by: Vec<Name>,
     /// The depth of the entry daemon's pool, on its word alone.
     pub presignatures: u64,
     /// When the entry daemon's waiting period for deletion ends, on its word alone.
@@ -55,20 +57,22 @@ pub fn new_request_id() -> RequestId {
     uuid::Uuid::now_v7().into()
 }
 
-/// Cheap to clone. Clones share one connection.
+/// Cheap to clone. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
     retry_period: Duration,
+    /// Sorted.
+    new_keys_parties: Arc<[Name]>,
 }
 
 struct Shared {
     deployment: Name,
     identity: Identity,
     parties: Vec<(Name, IdentityKey)>,
-    encryption_keys: Vec<Option<Recipient>>,
-    entry: Remote,
-    stub: SignerServiceClient<Channel>,
+    encryption_keys: HashMap<Name, Recipient>,
+    /// One for each party.
+    entries: Vec<Arc<Entry>>,
     /// A name is never reused, so its public key never changes.
     known_keys: Mutex<HashMap<Name, Arc<KeyInfo>>>,
 }
@@ -80,8 +84,8 @@ impl Client {
 
     /// Connects on first use. Call it within a Tokio runtime.
     pub fn new(config: &Config) -> Result<Self, Error> {
-        let party = config.parties.first().ok_or(Error::Config("no party is listed".into()))?;
-        let entry = config.remote(party)?;
+        config.check()?;
+        let entry = |party| Ok(Arc::new(Entry::new(config.remote(party)?, party.avoid)));
         let shared = Shared {
             deployment: config.deployment.clone(),
             identity: read_identity(&config.identity)?,
@@ -89,13 +93,17 @@ impl Client {
             encryption_keys: config
                 .parties
                 .iter()
-                .map(|party| party.encryption_key.clone())
+                .filter_map(|party| Some((party.name.clone(), party.encryption_key.clone()?)))
                 .collect(),
-            stub: SignerServiceClient::new(entry.channel()),
-            entry,
+            entries: config.parties.iter().map(entry).collect::<Result<_, Error>>()?,
             known_keys: Mutex::default(),
         };
-        Ok(Self { shared: Arc::new(shared), retry_period: DEFAULT_RETRY_PERIOD })
+        let client = Self {
+            shared: Arc::new(shared),
+            retry_period: DEFAULT_RETRY_PERIOD,
+            new_keys_parties: Arc::default(),
+        };
+        client.creating_among(config.parties.iter().map(|party| party.name.clone()).collect())
     }
 
     /// For how long a call is sent again after errors that a retry can help. The default is 10 s.
@@ -110,7 +118,8 @@ impl Client {
             nonce: nonce.into(),
             ..Default::default()
         };
-        let response = self.call(|mut stub| async move { stub.get_key(message()).await }).await?;
+        let send = |mut stub: Stub| async move { stub.get_key(message()).await };
+        let response = self.call(&self.entries_for(None)?, send).await?;
         self.check_key(name, response.key, response.receipts, &nonce)
     }
 
@@ -122,12 +131,14 @@ impl Client {
             page_token: page_token.into(),
             nonce: nonce.into(),
         };
-        let response = self.call(|mut stub| async move { stub.list_keys(message()).await }).await?;
+        let send = |mut stub: Stub| async move { stub.list_keys(message()).await };
+        let response = self.call(&self.entries_for(None)?, send).await?;
         let keys = self.check_receipts(response.keys, response.receipts, &nonce)?;
         Ok(KeyPage { keys, next_page_token: response.next_page_token })
     }
 
     /// The same id and item give the same signature again, so it is safe to repeat after any error.
+    /// After a failover it may be another signature on the same digest.
     pub async fn sign(&self, key: &Name, item: Item, id: RequestId) -> Result<Signed, Error> {
         let signed = self.sign_batch(key, vec![item], id).await?.pop();
         signed.ok_or_else(|| Error::untrusted("no signature came back"))
@@ -141,9 +152,10 @@ impl Client {
         id: RequestId,
     ) -> Result<Vec<Signed>, Error> {
         let request = SignRequest::new(id, key.clone(), items)?;
-        let targets = self.key_info(key).await?.targets(request.items())?;
+        let info = self.key_info(key).await?;
+        let (targets, entries) = (info.targets(request.items())?, self.entries_for(Some(&info))?);
         let message = || v1::BatchSignRequest::new(&request, self.approve(&request.terms()));
-        let call = self.call(|mut stub| async move { stub.batch_sign(message()).await });
+        let call = self.call(&entries, |mut stub| async move { stub.batch_sign(message()).await });
         let response = logged("sign", request.id(), key, call).await?;
 
         let signatures: Vec<Signature> =
@@ -159,7 +171,7 @@ impl Client {
         targets.iter().zip(signatures).map(check).collect()
     }
 
-    /// Asks once, with no retries.
+    /// The word of the daemon that a request would go to. It asks once, with no retries.
     pub async fn status(&self) -> Result<v1::GetStatusResponse, Error> {
         self.send_status(v1::GetStatusRequest::default()).await
     }
@@ -168,8 +180,17 @@ impl Client {
         &self,
         request: v1::GetStatusRequest,
     ) -> Result<v1::GetStatusResponse, Error> {
-        let once = self.clone().with_retry_period(Duration::ZERO);
-        once.call(|mut stub| async move { stub.get_status(request).await }).await
+        let unready = Mutex::new(None);
+        let ask = async |mut stub: Stub| {
+            let reply = stub.get_status(request).await?;
+            if reply.get_ref().ready || reply.get_ref().refuses {
+                return Ok(reply);
+            }
+            unready.lock().get_or_insert(reply.into_inner());
+            Err(Status::unavailable("it is not ready"))
+        };
+        let answer = first_answer(&self.entries_for(None)?, &ask).await;
+        answer.or_else(|failure| unready.into_inner().ok_or(Error::Rpc(failure)))
     }
 
     /// For the details that never change, since it asks only once.
@@ -213,10 +234,16 @@ impl Client {
             .collect();
         let keys: Vec<KeyInfo> = convert_all("keys", keys).map_err(Error::untrusted)?;
         let receipts = convert_all("receipts", receipts).map_err(Error::untrusted)?;
-        Statement { deployment: &self.shared.deployment, nonce, keys: &keys }
+        let vouchers = Statement { deployment: &self.shared.deployment, nonce, keys: &keys }
             .check(&receipts, &self.shared.parties)
             .map_err(Error::untrusted)?;
-        let key = |(info, (presignatures, time))| Key {
+        let key = |(info, (presignatures, time)): (KeyInfo, _)| Key {
+            unconfirmed_by: info
+                .parties
+                .iter()
+                .filter(|party| !vouchers.contains(party))
+                .cloned()
+                .collect(),
             info,
             presignatures,
             deletable_at: (time > 0).then_some(time),
@@ -224,17 +251,35 @@ impl Client {
         Ok(keys.into_iter().zip(unvouched).map(key).collect())
     }
 
-    async fn call<T, F>(&self, send: impl Fn(SignerServiceClient<Channel>) -> F) -> Result<T, Error>
+    /// Those of a key's parties, or of all, that have a co-signer. The last has none.
+    fn entries_for(&self, key: Option<&KeyInfo>) -> Result<Vec<&Arc<Entry>>, Error> {
+        let holds =
+            |entry: &&Arc<Entry>| key.is_none_or(|key| key.parties.contains(entry.remote.name()));
+        let mut entries: Vec<_> = self.shared.entries.iter().filter(holds).collect();
+        entries.pop();
+        entries.retain(|entry| !entry.avoid);
+        if entries.is_empty() {
+            return Err(Error::Config(
+                "the config avoids every party that could take this request".into(),
+            ));
+        }
+        Ok(entries)
+    }
+
+    async fn call<T, F>(
+        &self,
+        entries: &[&Arc<Entry>],
+        send: impl Fn(Stub) -> F,
+    ) -> Result<T, Error>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let start = Instant::now();
         let mut pause = Duration::from_millis(20);
         loop {
-            let attempt = self.shared.entry.within(CALL_TIMEOUT, send(self.shared.stub.clone()));
-            match attempt.await.map_err(Error::Rpc) {
+            match first_answer(entries, &send).await.map_err(Error::Rpc) {
                 Err(error) if error.is_retryable() && start.elapsed() < self.retry_period => {}
-                result => return result.map(Response::into_inner),
+                result => return result,
             }
             tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.5))).await;
             pause = (2 * pause).min(Duration::from_millis(500));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml_edit::{Table, value};
 use twinsign_core::Invalid;
-use twinsign_core::api::{IdentityKey, Name};
+use twinsign_core::api::{self, IdentityKey, Name};
 
 use crate::config::parse_toml;
 use crate::encryption::Recipient;
@@ -20,6 +20,7 @@ use crate::transport::{Address, Authority};
 const FORMAT: &str = "twinsign/card/v1";
 const MAX_BYTES: usize = 64 << 10;
 
+#[derive(Clone)]
 pub struct Card {
     pub name: Name,
     pub identity_key: IdentityKey,
@@ -29,6 +30,7 @@ pub struct Card {
     pub party: Option<PartyDetails>,
 }
 
+#[derive(Clone)]
 pub struct PartyDetails {
     pub address: Address,
     pub encryption_key: Recipient,
@@ -99,9 +101,11 @@ impl Card {
 
     /// Covers every value, and not the file's layout.
     pub fn fingerprint(&self) -> Fingerprint {
-        let fields = self.fields();
-        let texts = fields.iter().flat_map(|(key, text)| [key.as_bytes(), text.as_bytes()]);
-        let hash = digest(FORMAT, texts);
+        let mut encoded = api::Fields::new(FORMAT);
+        for (key, text) in self.fields() {
+            encoded.push(key).push(text);
+        }
+        let hash = Sha256::digest(encoded.bytes());
         Fingerprint(std::array::from_fn(|index| hash[index]))
     }
 
@@ -126,14 +130,6 @@ impl fmt::Display for Card {
         let fields = self.fields().into_iter().map(|(key, text)| (key, value(text)));
         write!(f, "# A twinsign card. It holds no secret.\n{}", Table::from_iter(fields))
     }
-}
-
-/// SHA-256 over the fields, each after its length.
-pub(super) fn digest<'a>(domain: &'a str, fields: impl Iterator<Item = &'a [u8]>) -> [u8; 32] {
-    let add = |hash: Sha256, field: &[u8]| {
-        hash.chain_update((field.len() as u32).to_be_bytes()).chain_update(field)
-    };
-    [domain.as_bytes()].into_iter().chain(fields).fold(Sha256::new(), add).finalize().into()
 }
 
 /// Short enough to read aloud. Forging a card for one takes a second preimage of 128 bits.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 use twinsign_core::api::{IdentityKey, Name};
 
-use super::{Card, UNPAIRED, deployment_of};
+use super::Card;
 use crate::config::{parse_toml, read_text};
 use crate::files;
 
@@ -31,11 +31,33 @@ impl Editor {
         Ok(Self { document: text.parse()?, path, authorities: Vec::new(), _lock })
     }
 
-    /// A config that has a deployment keeps it.
-    pub fn name_deployment(&mut self, parties: [IdentityKey; 2]) {
-        if self.document.get("deployment").and_then(Item::as_str) == Some(UNPAIRED) {
-            self.document["deployment"] = value(deployment_of(parties));
+    pub(super) fn set_deployment(&mut self, name: String) {
+        self.document["deployment"] = value(name);
+    }
+
+    pub(super) fn replace_identity(&mut self, party: &Name, identity: &IdentityKey) {
+        for list in ["peers", "parties"] {
+            let entries = self.document.get_mut(list).and_then(Item::as_array_of_tables_mut);
+            for entry in entries
+                .into_iter()
+                .flat_map(ArrayOfTables::iter_mut)
+                .filter(|entry| is_named(entry, party))
+            {
+                entry["identity_key"] = value(identity.to_string());
+            }
         }
+    }
+
+    /// Keeps each entry's comment with it.
+    pub(super) fn sort_by_name(&mut self, list: &str) -> Result<()> {
+        let entries = self.list(list)?;
+        let mut sorted: Vec<Table> = entries.iter().cloned().collect();
+        sorted.sort_by_key(|entry| entry.get("name").and_then(Item::as_str).map(str::to_owned));
+        for (place, mut entry) in entries.iter_mut().zip(sorted) {
+            entry.set_position(place.position());
+            *place = entry;
+        }
+        Ok(())
     }
 
     /// Adds the card's owner to `list`, under `comment`, or updates its CA. Its identity never changes.

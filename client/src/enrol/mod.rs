@@ -5,6 +5,7 @@ mod card;
 mod certificates;
 mod editor;
 mod new_client;
+mod parties;
 
 use std::fs;
 use std::path::Path;
@@ -12,23 +13,17 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
-use twinsign_core::api::{Identity, IdentityKey, Name};
+use twinsign_core::api::{Identity, Name};
 
 pub use self::card::{Card, Fingerprint, PartyDetails};
 pub use self::certificates::{CERTIFICATE_DAYS, Certificates};
 pub use self::editor::Editor;
 pub use self::new_client::{GATEWAY_CALLER, card_of, create_client, pin_parties, renew_client};
+pub use self::parties::{PartyCards, Pinning};
 use crate::files::{ensure_private_dir, write_new};
 
 /// The deployment of a config that has not been paired.
 pub const UNPAIRED: &str = "unpaired";
-
-/// Everyone who pins the same two parties comes to the same name.
-pub fn deployment_of(mut parties: [IdentityKey; 2]) -> String {
-    parties.sort_by_key(|party| *party.as_bytes());
-    let fields = parties.iter().map(|party| &party.as_bytes()[..]);
-    hex::encode(&card::digest("twinsign/deployment/v1", fields)[..12])
-}
 
 /// Writes `identity.pem`, a CA and a certificate into `dir`.
 pub fn create_member(dir: &Path, name: &Name, host: &str) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use toml_edit::value;
 use twinsign_core::api::Name;
 
-use super::{Card, Certificates, Editor, UNPAIRED, create_member};
+use super::{Card, Certificates, Editor, Pinning, UNPAIRED, create_member};
 use crate::config::{Config, read_identity, read_text};
 use crate::files::{ensure_private_dir, write_new};
 
@@ -23,7 +23,7 @@ pub fn create_client(dir: &Path, name: &Name, gateway_port: u16) -> Result<PathB
     write_new(&caller_dir.join("gateway-ca.pem"), read_text(&dir.join("ca.pem"))?)?;
 
     let config = format!(
-        r#"# A client of a twinsign pair. Relative paths start at this file's folder.
+        r#"# A client of a twinsign deployment. Relative paths start at this file's folder.
 deployment = "{UNPAIRED}"
 name = "{name}"
 # Approves requests: whoever holds it can sign.
@@ -58,18 +58,19 @@ pub fn card_of(config: &Config) -> Result<Card> {
 }
 
 /// The party whose name sorts first gets the requests, as the parties themselves decide.
-pub fn pin_parties(config: &Path, mut parties: [&Card; 2]) -> Result<()> {
-    ensure!(parties[0].name != parties[1].name, "both cards are of {}", parties[0].name);
-    parties.sort_by_key(|card| &card.name);
-    let mut editor = Editor::open(config)?;
-    let comments = ["The first party gets the requests.", "Both must vouch for every key."];
-    for (card, comment) in parties.iter().zip(comments) {
+pub fn pin_parties(config: &Config, cards: &[Card], pinning: &Pinning) -> Result<()> {
+    let mut editor = Editor::open(&config.source)?;
+    editor.admit_parties(&config.deployment, &config.pinned_identities(), cards, pinning)?;
+    for card in cards {
+        let comment = "Requests go to the first party that is available.";
         let (party, entry) = (card.as_party()?, editor.pin("parties", card, comment)?);
         entry["address"] = value(party.address.to_string());
         entry["encryption_key"] = value(party.encryption_key.to_string());
     }
-    editor.name_deployment(parties.map(|card| card.identity_key));
-    editor.save(|text| Ok(Config::parse(config, text)?.check()?))
+    if cards.iter().any(|card| config.parties.iter().all(|party| party.name != card.name)) {
+        editor.sort_by_name("parties")?;
+    }
+    editor.save(|text| Ok(Config::parse(&config.source, text)?.check()?))
 }
 
 /// Renews the gateway's caller too, if its folder is still here.

@@ -29,15 +29,12 @@ impl SignerService for Forwarder {
     ) -> Reply<v1::RefreshKeyResponse> {
         let mut request = request.into_inner();
         fill_in(&mut request.request_id);
-        if request.from_epoch.is_empty() {
-            request.from_epoch = self
-                .0
-                .get_key(&request.name.parse().map_err(Error::Invalid)?)
-                .await?
-                .info
-                .epoch
-                .0
-                .into();
+        if request.from_epoch.is_empty() || !request.newcomers.is_empty() {
+            let now = self.0.get_key(&request.name.parse().map_err(Error::Invalid)?).await?.info;
+            if request.from_epoch.is_empty() {
+                request.from_epoch = now.epoch.0.into();
+            }
+            request.key.get_or_insert((&now).into());
         }
         let key = describe(&self.0.send_refresh(request).await?, &Path::default())?;
         Ok(Response::new(v1::RefreshKeyResponse { key: Some(key), receipts: Vec::new() }))

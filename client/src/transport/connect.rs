@@ -186,12 +186,29 @@ impl Remote {
         let tls =
             causes().find_map(|cause| cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref());
         match tls {
-            Some(tls) => Status::unauthenticated(format!(
-                "TLS with {name} at {address} failed: {}",
-                explain_tls(tls)
-            )),
+            Some(tls) => {
+                let cause = explain_tls(tls);
+                let mut failure = Status::unauthenticated(format!(
+                    "TLS with {name} at {address} failed: {cause}"
+                ));
+                if let rustls::Error::InvalidCertificate(_) = tls {
+                    failure.set_source(Arc::new(Impostor));
+                }
+                failure
+            }
             None => Status::unavailable(format!("cannot reach {name} at {address}: {root_cause}")),
         }
+    }
+}
+
+/// Marks a failure in which whoever answered did not prove to be the party. So the party has not refused.
+#[derive(Debug, thiserror::Error)]
+#[error("not the party")]
+pub struct Impostor;
+
+impl Impostor {
+    pub fn caused(failure: &Status) -> bool {
+        failure.source().is_some_and(|source| source.is::<Self>())
     }
 }
 

@@ -15,7 +15,7 @@ mod verifier;
 pub use accept::Gate;
 pub use budget::{Limits, OnRecord, Overloads, Principal};
 pub use channel::Channel;
-pub use connect::{Address, Remote};
+pub use connect::{Address, Impostor, Remote};
 pub(crate) use credentials::dns_name;
 pub use credentials::{Authority, Credentials};
 pub use roster::MAX_CONNECTIONS_PER_CALLER;

@@ -1,6 +1,6 @@
 /// The encoding of everything that an identity signs: each field is a 4-byte big-endian length
 /// and then its bytes. Numbers are decimal text.
-pub(crate) struct Fields(Vec<u8>);
+pub struct Fields(Vec<u8>);
 
 impl Fields {
     pub fn new(domain: &str) -> Self {

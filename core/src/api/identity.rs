@@ -44,7 +44,7 @@ pub struct IdentityKey(VerifyingKey);
 serde_as_text!(IdentityKey);
 
 impl IdentityKey {
-    pub(super) fn from_bytes(bytes: &[u8; 32]) -> Option<Self> {
+    pub fn from_bytes(bytes: &[u8; 32]) -> Option<Self> {
         VerifyingKey::from_bytes(bytes).ok().filter(|key| !key.is_weak()).map(Self)
     }
 

@@ -8,13 +8,16 @@ mod item;
 mod name;
 mod receipt;
 mod request;
+mod scope;
 mod terms;
 
 pub use approval::{Approval, ApprovalError, Fingerprint};
-pub(crate) use fields::Fields;
+pub use epoch::Certificate;
+pub use fields::Fields;
 pub use identity::{Identity, IdentityKey};
 pub use item::{HashFunction, Item, Payload, Target, parse_hex};
 pub use name::{Name, RequestId};
 pub use receipt::{Receipt, ReceiptError, Statement};
 pub use request::SignRequest;
-pub use terms::{Action, ImportTerms, ItemTerms, PublicShare, Terms};
+pub use scope::Scope;
+pub use terms::{Action, ImportTerms, ItemTerms, Newcomer, PublicShare, Terms};

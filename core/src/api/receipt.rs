@@ -11,7 +11,7 @@ pub struct Receipt {
     pub signature: [u8; 64],
 }
 
-/// "I hold a share of each of these keys, and will not discard it", in answer to `nonce`.
+/// "I hold a share of each of these keys that names me, and will not discard it", in answer to `nonce`.
 pub struct Statement<'a> {
     pub deployment: &'a Name,
     pub nonce: &'a [u8; 32],
@@ -30,55 +30,47 @@ pub enum ReceiptError {
 
 impl Statement<'_> {
     pub fn sign(&self, party: &Name, identity: &Identity) -> Receipt {
-        Receipt { party: party.clone(), signature: identity.sign(self.fields().bytes()) }
+        Receipt { party: party.clone(), signature: identity.sign(self.fields(party).bytes()) }
     }
 
     pub fn signed_by(&self, identity: &IdentityKey, receipt: &Receipt) -> bool {
-        identity.signed(self.fields().bytes(), &receipt.signature)
+        identity.signed(self.fields(&receipt.party).bytes(), &receipt.signature)
     }
 
-    /// Passes only if every party of every key signed, by the identities in `pinned`.
+    /// Passes only if two parties of every key signed, by the identities in `pinned`. One of the
+    /// two is then honest. Gives all the parties that signed.
     pub fn check(
         &self,
         receipts: &[Receipt],
         pinned: &[(Name, IdentityKey)],
-    ) -> Result<(), ReceiptError> {
-        let mut vouched: Vec<&Name> = Vec::new();
+    ) -> Result<Vec<Name>, ReceiptError> {
+        let has_signed = |(party, identity): &&(Name, IdentityKey)| {
+            let receipt = receipts.iter().find(|receipt| receipt.party == *party);
+            receipt.is_some_and(|receipt| self.signed_by(identity, receipt))
+        };
+        let signers: Vec<_> =
+            pinned.iter().filter(has_signed).map(|(party, _)| party.clone()).collect();
         for key in self.keys {
             if key.parties.len() < 2 || !key.parties.is_sorted_by(|a, b| a < b) {
                 return Err(ReceiptError::TooFewParties(key.name.clone()));
             }
-            for party in &key.parties {
-                if !vouched.contains(&party) {
-                    self.check_party(party, receipts, pinned)?;
-                    vouched.push(party);
-                }
+            let silent: Vec<_> =
+                key.parties.iter().filter(|party| !signers.contains(party)).collect();
+            if let Some(&party) = silent.first().filter(|_| key.parties.len() - silent.len() < 2) {
+                return Err(match pinned.iter().any(|(name, _)| name == party) {
+                    true => ReceiptError::NotVouched(party.clone()),
+                    false => ReceiptError::UnknownParty(party.clone()),
+                });
             }
         }
-        Ok(())
+        Ok(signers)
     }
 
-    fn check_party(
-        &self,
-        party: &Name,
-        receipts: &[Receipt],
-        pinned: &[(Name, IdentityKey)],
-    ) -> Result<(), ReceiptError> {
-        let Some((_, identity)) = pinned.iter().find(|(name, _)| name == party) else {
-            return Err(ReceiptError::UnknownParty(party.clone()));
-        };
-        match receipts.iter().find(|receipt| receipt.party == *party) {
-            Some(receipt) if self.signed_by(identity, receipt) => Ok(()),
-            _ => Err(ReceiptError::NotVouched(party.clone())),
-        }
-    }
-
-    fn fields(&self) -> Fields {
+    fn fields(&self, party: &Name) -> Fields {
+        let keys = || self.keys.iter().filter(|key| key.parties.contains(party));
         let mut fields = Fields::new("twinsign/receipt/v1");
-        fields.push(self.deployment.as_str()).push(self.nonce).push_text(self.keys.len());
-        for key in self.keys {
-            key.push_to(&mut fields);
-        }
+        fields.push(self.deployment.as_str()).push(self.nonce).push_text(keys().count());
+        keys().for_each(|key| key.push_to(&mut fields));
         fields
     }
 }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::Fields;
-use super::{HashFunction, Name, RequestId};
+use super::{HashFunction, IdentityKey, Name, RequestId};
 use crate::key::{Epoch, KeySpec, KeyState, Path, PublicKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub enum Action {
     CreateKey {
         #[serde(flatten)]
         spec: KeySpec,
+        /// Empty for all the parties that the daemons are configured with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        parties: Vec<Name>,
     },
     ImportKey {
         #[serde(flatten)]
@@ -30,6 +33,8 @@ pub enum Action {
     /// Good only while the key is in that epoch, so it cannot be replayed.
     RefreshKey {
         from_epoch: Epoch,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        newcomers: Vec<Newcomer>,
     },
     /// Good only while the key's version is lower, so it cannot be replayed.
     SetKeyState {
@@ -55,6 +60,13 @@ pub struct PublicShare {
     pub point: PublicKey,
 }
 
+/// A party that holds no share, and is to get one from two that do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Newcomer {
+    pub party: Name,
+    pub identity_key: IdentityKey,
+}
+
 /// A message appears as its digest, which is all of it that affects the signature.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemTerms {
@@ -64,6 +76,20 @@ pub struct ItemTerms {
     pub hash_function: Option<HashFunction>,
     #[serde(with = "hex")]
     pub digest: [u8; 32],
+}
+
+impl Action {
+    /// How many of a key's parties must show this before it counts as done.
+    pub fn parties_needed(&self, parties: usize) -> usize {
+        match self {
+            Self::Sign { .. } | Self::SetKeyState { state: KeyState::Enabled, .. } => 2,
+            // Any two parties sign, so a key stops only once all but one refuse.
+            Self::SetKeyState { state: KeyState::Disabled | KeyState::PendingDeletion, .. } => {
+                parties.saturating_sub(1).max(2)
+            }
+            _ => parties,
+        }
+    }
 }
 
 impl Terms {
@@ -82,8 +108,11 @@ impl Terms {
         fields.push(deployment.as_str()).push(self.operation());
         fields.push(self.request_id.as_str()).push(self.key.as_str());
         match &self.action {
-            Action::CreateKey { spec } => {
-                fields.push_all(spec.as_strs());
+            Action::CreateKey { spec, parties } => {
+                fields.push_all(spec.as_strs()).push_text(parties.len());
+                for party in parties {
+                    fields.push(party.as_str());
+                }
             }
             Action::ImportKey { spec, import: ImportTerms { public_key, chain_code, shares } } => {
                 fields
@@ -95,8 +124,11 @@ impl Terms {
                     fields.push(party.as_str()).push(point.0);
                 }
             }
-            Action::RefreshKey { from_epoch } => {
-                fields.push(from_epoch.0);
+            Action::RefreshKey { from_epoch, newcomers } => {
+                fields.push(from_epoch.0).push_text(newcomers.len());
+                for Newcomer { party, identity_key } in newcomers {
+                    fields.push(party.as_str()).push(identity_key.as_bytes());
+                }
             }
             Action::SetKeyState { state, state_version } => {
                 fields.push(state.as_str()).push_text(state_version);

@@ -46,7 +46,7 @@ pub enum Event {
         request: Approved,
         epoch: Epoch,
     },
-    /// Both parties have signed `epoch`, so the share before it is gone.
+    /// Every party has signed `epoch`, so the share before it is gone.
     OldShareErased {
         key: Name,
         epoch: Epoch,
@@ -85,6 +85,8 @@ pub enum Event {
     Frozen {
         scope: String,
         by: Freezer,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        client: Option<Name>,
     },
     Unfrozen {
         scope: String,
@@ -115,6 +117,8 @@ impl Event {
 #[serde(rename_all = "snake_case")]
 pub enum Freezer {
     Operator,
+    /// One with the `freeze` grant.
+    Client,
     FailedCheck,
     /// Found in the guard directory at start, and missing from the database.
     GuardDir,

@@ -144,7 +144,7 @@ pub struct KeyInfo {
     pub id: [u8; 16],
     pub name: Name,
     pub spec: KeySpec,
-    /// Sorted.
+    /// Sorted. Any two of them sign.
     pub parties: Vec<Name>,
     pub public_key: PublicKey,
     #[serde(with = "hex")]

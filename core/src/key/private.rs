@@ -7,6 +7,7 @@ use zeroize::Zeroizing;
 use super::{CurveId, DerivedKey, PublicKey};
 use crate::api::parse_hex;
 use crate::curve::{Curve, Scalar, compress, random_scalar, reduce, with_curve};
+use crate::protocol::index_of;
 use crate::text_enum::text_enum;
 use crate::{Invalid, Rng, Secret};
 
@@ -95,12 +96,15 @@ impl PrivateKey {
         with_curve!(self.curve, C => point_of::<C>(&Secret::new(reduce::<C>(&self.secret))))
     }
 
-    /// Two random shares that add up to the key, each with its point.
-    pub fn split(&self, rng: Rng) -> [(Secret<[u8; 32]>, PublicKey); 2] {
+    /// A share for each of the parties, in the order of their names, with its point.
+    pub fn split(&self, parties: usize, rng: Rng) -> Vec<(Secret<[u8; 32]>, PublicKey)> {
         with_curve!(self.curve, C => {
-            let first = Secret::new(random_scalar::<C>(rng));
-            let second = Secret::new(reduce::<C>(&self.secret) - *first);
-            [first, second].map(|share| (Secret::new(share.to_repr().into()), point_of::<C>(&share)))
+            let slope = Secret::new(random_scalar::<C>(rng));
+            let share_at = |position| {
+                let share = Secret::new(reduce::<C>(&self.secret) + *slope * index_of::<C>(position));
+                (Secret::new(share.to_repr().into()), point_of::<C>(&share))
+            };
+            (0..parties).map(share_at).collect()
         })
     }
 

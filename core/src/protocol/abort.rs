@@ -21,6 +21,10 @@ pub enum Check {
     Commitment,
     #[error("a proof of knowledge does not verify")]
     Proof,
+    #[error("a dealt share is not on its dealer's line")]
+    Share,
+    #[error("the two survivors' parts do not add up to the share, so one of them is at fault")]
+    Parts,
     #[error("the OT extension is inconsistent")]
     OtExtension,
     #[error("the Pedersen parameters are not proven to hide")]

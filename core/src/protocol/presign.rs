@@ -2,10 +2,12 @@
 
 use super::mta::Mta;
 use super::run::agree;
+use super::share::Additive;
 use super::transcript::Transcript;
 use super::wire::{Wire, pack, pack_secret};
 use super::{Abort, KeyShare, Pair, PairSetup, Role, Step, nonce, reshare};
-use crate::curve::{Affine, Curve, Scalar};
+use crate::api::Name;
+use crate::curve::{Curve, Scalar};
 use crate::key::{KeyInfo, KeyKind, MtaId, Scheme};
 use crate::{Rng, Secret};
 
@@ -40,6 +42,7 @@ impl Batch {
 pub struct Presigner {
     scheme: Scheme,
     role: Role,
+    peer: Name,
     setup_run: Transcript,
     end: Box<dyn End>,
 }
@@ -47,11 +50,12 @@ pub struct Presigner {
 impl Presigner {
     pub fn set_up(pair: &Pair, setup: &PairSetup, rng: Rng) -> Step<Self> {
         let (scheme, role, half) = (setup.scheme, setup.role, setup.half.clone());
+        let peer = pair.peer_of(role).name.clone();
         let parameters =
             pair.transcript("presign").for_scheme(scheme).with("pair setup", &setup.id);
         agree(parameters, role, rng, move |setup_run, rng| {
             let step = half.set_up_stream(setup_run, rng)?;
-            Ok(step.map(move |end| Self { scheme, role, setup_run, end }))
+            Ok(step.map(move |end| Self { scheme, role, peer, setup_run, end }))
         })
     }
 
@@ -62,7 +66,7 @@ impl Presigner {
         count: usize,
         rng: Rng,
     ) -> Result<Step<(Self, Batch)>, Abort> {
-        let Self { scheme, role, setup_run, end } = self;
+        let Self { scheme, role, peer, setup_run, end } = self;
         if key.spec.scheme != scheme || !(1..=Batch::max_len(scheme.mta)).contains(&count) {
             return Err(Abort::OwnFault("batch parameters"));
         }
@@ -71,9 +75,9 @@ impl Presigner {
             .with("epoch", &share.epoch(key).0)
             .with_bytes("kind", kind.as_str().as_bytes())
             .with_number("count", count);
-        let start = end.prepare(share, kind, count)?;
+        let start = end.prepare(key, share, &peer, count)?;
         let step = agree(parameters, role, rng, |run, rng| Ok(start(run, rng)));
-        Ok(step.map(move |(end, batch)| (Self { scheme, role, setup_run, end }, batch)))
+        Ok(step.map(move |(end, batch)| (Self { scheme, role, peer, setup_run, end }, batch)))
     }
 }
 
@@ -84,8 +88,9 @@ type Start = Box<dyn FnOnce(Transcript, Rng) -> Step<Finished> + Send>;
 pub(super) trait End: Send {
     fn prepare(
         self: Box<Self>,
+        key: &KeyInfo,
         share: &KeyShare,
-        kind: KeyKind,
+        peer: &Name,
         count: usize,
     ) -> Result<Start, Abort>;
 }
@@ -95,11 +100,12 @@ pub(super) struct P1<C: Curve, M: Mta<C>>(pub M::Sender);
 impl<C: Curve, M: Mta<C>> End for P1<C, M> {
     fn prepare(
         self: Box<Self>,
+        key: &KeyInfo,
         share: &KeyShare,
-        kind: KeyKind,
+        peer: &Name,
         count: usize,
     ) -> Result<Start, Abort> {
-        let x1 = share.secret::<C>()?;
+        let (x1, kind) = (share.toward::<C>(key, peer)?.secret, key.spec.kind);
         Ok(Box::new(move |run, _| self.run(run, x1, kind, count)))
     }
 }
@@ -133,12 +139,13 @@ pub(super) struct P2<C: Curve, M: Mta<C>>(pub M::Receiver);
 impl<C: Curve, M: Mta<C>> End for P2<C, M> {
     fn prepare(
         self: Box<Self>,
+        key: &KeyInfo,
         share: &KeyShare,
-        kind: KeyKind,
+        peer: &Name,
         count: usize,
     ) -> Result<Start, Abort> {
-        let key = (share.secret::<C>()?, share.peer_point::<C>()?);
-        Ok(Box::new(move |run, rng| self.run(run, key, kind, count, rng)))
+        let (share, kind) = (share.toward::<C>(key, peer)?, key.spec.kind);
+        Ok(Box::new(move |run, rng| self.run(run, share, kind, count, rng)))
     }
 }
 
@@ -146,7 +153,7 @@ impl<C: Curve, M: Mta<C>> P2<C, M> {
     fn run(
         self: Box<Self>,
         run: Transcript,
-        (x2, q1): (Secret<Scalar<C>>, Affine<C>),
+        Additive { secret: x2, peer_point: q1 }: Additive<C>,
         kind: KeyKind,
         count: usize,
         rng: Rng,

@@ -1,4 +1,4 @@
-//! How every run starts: the parties compare its parameters and toss its id.
+//! How every run of a pair starts: the parties compare its parameters and toss its id.
 
 use super::transcript::Transcript;
 use super::wire::{impl_wire, pack};
@@ -32,16 +32,12 @@ pub struct Pair {
 }
 
 impl Pair {
-    pub(super) fn sorted_names(&self) -> Vec<Name> {
-        let mut names = vec![self.p1.name.clone(), self.p2.name.clone()];
-        names.sort();
-        names
+    pub(super) fn peer_of(&self, role: Role) -> &Party {
+        if role == Role::P1 { &self.p2 } else { &self.p1 }
     }
 
     pub(super) fn transcript(&self, protocol: &'static str) -> Transcript {
-        Transcript::new(protocol)
-            .with("version", &super::VERSION.to_be_bytes())
-            .with_bytes("deployment", self.deployment.as_str().as_bytes())
+        Transcript::of_deployment(protocol, &self.deployment)
             .with_bytes("p1 name", self.p1.name.as_str().as_bytes())
             .with("p1 identity", self.p1.identity.as_bytes())
             .with_bytes("p2 name", self.p2.name.as_str().as_bytes())
@@ -50,6 +46,12 @@ impl Pair {
 }
 
 impl Transcript {
+    pub(super) fn of_deployment(protocol: &'static str, deployment: &Name) -> Self {
+        Self::new(protocol)
+            .with("version", &super::VERSION.to_be_bytes())
+            .with_bytes("deployment", deployment.as_str().as_bytes())
+    }
+
     /// For a proof or commitment that `role` makes, so that it cannot be reflected.
     pub(super) fn by(&self, role: Role) -> Self {
         self.with_bytes("prover", role.as_str().as_bytes())

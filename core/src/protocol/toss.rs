@@ -6,21 +6,32 @@ use super::wire::{impl_wire, pack};
 use super::{Role, Step};
 use crate::{Rng, Secret, random_bytes};
 
-struct Toss {
+pub(super) struct Toss {
     seed: Secret<[u8; 32]>,
 }
 impl_wire!(Toss { seed });
 
+impl Toss {
+    pub fn new(rng: Rng) -> Self {
+        Self { seed: Secret::new(random_bytes(rng)) }
+    }
+
+    pub fn joint(run: &Transcript, first: &Self, second: &Self) -> Transcript {
+        run.with_bytes("p1 seed", &*first.seed).with_bytes("p2 seed", &*second.seed)
+    }
+}
+
 /// Gives a transcript that holds both seeds, so neither party chose what is drawn from it.
 pub(super) fn toss(run: Transcript, role: Role, rng: Rng) -> Step<Transcript> {
-    let own = Toss { seed: Secret::new(random_bytes(rng)) };
+    let own = Toss::new(rng);
     if role == Role::P1 { p1(run, own) } else { p2(run, own) }
 }
 
 fn p1(run: Transcript, own: Toss) -> Step<Transcript> {
     let commitment = pack(&Commitment::to(&run.by(Role::P1), &own));
-    let open =
-        move |peer: Toss, _: Rng| Ok(Step::send(pack(&own), Step::done(joint(&run, &own, &peer))));
+    let open = move |peer: Toss, _: Rng| {
+        Ok(Step::send(pack(&own), Step::done(Toss::joint(&run, &own, &peer))))
+    };
     Step::send(commitment, Step::awaiting(0, open))
 }
 
@@ -30,12 +41,8 @@ fn p2(run: Transcript, own: Toss) -> Step<Transcript> {
             pack(&own),
             Step::awaiting(0, move |peer: Toss, _| {
                 commitment.check(&run.by(Role::P1), &peer)?;
-                Ok(Step::done(joint(&run, &peer, &own)))
+                Ok(Step::done(Toss::joint(&run, &peer, &own)))
             }),
         ))
     })
-}
-
-fn joint(run: &Transcript, p1: &Toss, p2: &Toss) -> Transcript {
-    run.with_bytes("p1 seed", &*p1.seed).with_bytes("p2 seed", &*p2.seed)
 }

@@ -20,7 +20,7 @@ pub struct Packed {
     bytes: Vec<u8>,
     /// Where each field lies, from which the tests generate their cheats.
     #[cfg(test)]
-    pub(super) fields: Vec<(Vec<&'static str>, std::ops::Range<usize>)>,
+    pub(crate) fields: Vec<(Vec<&'static str>, std::ops::Range<usize>)>,
 }
 
 impl Packed {
@@ -30,9 +30,13 @@ impl Packed {
 }
 
 pub(crate) fn pack(value: &impl Wire) -> Packed {
+    pack_with(|writer| value.write(writer))
+}
+
+pub(crate) fn pack_with(write: impl FnOnce(&mut Writer)) -> Packed {
     // Room for a share or a presignature, so that no copy is left behind by growth.
     let mut writer = Writer::with_capacity(512);
-    value.write(&mut writer);
+    write(&mut writer);
     writer.packed
 }
 

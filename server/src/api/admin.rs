@@ -2,21 +2,20 @@ use std::sync::Arc;
 
 use tonic::{Request, Response, Status};
 use twinsign_core::api::Name;
-use twinsign_core::audit::{Freezer, Head};
+use twinsign_core::audit::Head;
 use twinsign_core::{Invalid, printable};
 use twinsign_proto::v1;
 use twinsign_proto::v1::admin_service_server::AdminService;
 
 use crate::access::Caller;
 use crate::compute::Priority;
-use crate::freeze::Scope;
+use crate::freeze::{FrozenBy, Scope};
 use crate::node::Node;
 use crate::reload::Reloader;
 use crate::{Reply, invalid};
 
 pub struct AdminApi {
     pub node: Arc<Node>,
-    pub peer: Name,
     pub reloader: Arc<Reloader>,
 }
 
@@ -26,19 +25,24 @@ impl AdminService for AdminApi {
         &self,
         request: Request<v1::FreezeRequest>,
     ) -> Reply<Response<v1::FreezeResponse>> {
-        Caller::operator(&self.node, &request).await?;
-        let (node, request) = (self.node.clone(), request.into_inner());
-        let scope = request.scope.parse().map_err(invalid)?;
+        let (node, scope) = (self.node.clone(), request.get_ref().scope.parse().map_err(invalid)?);
+        let client = Caller::freezer(&node, &request, &scope).await?;
+        let by = client.map_or(FrozenBy::Operator, |client| FrozenBy::Client(client.name.clone()));
         // A typo must not look like a freeze.
-        match &scope {
-            Scope::Key(name) => drop(node.keys.get(name).await?),
-            Scope::Peer(name) if *name != self.peer => {
-                return Err(Status::not_found(format!("there is no peer {name}")));
-            }
-            Scope::Peer(_) | Scope::All => {}
+        let is_known = match &scope {
+            Scope::All => true,
+            Scope::Key(name) => node.keys.slot(name).await?.key().is_some(),
+            Scope::Peer(name) => node.peer(name).is_ok(),
+            Scope::Client(name) => node.clients.all().iter().any(|client| client.name == *name),
+        };
+        if !is_known {
+            return Err(Status::not_found(format!(
+                "there is no {}",
+                scope.to_string().replacen('.', " ", 1)
+            )));
         }
         let freeze = async move {
-            node.freeze(scope, Freezer::Operator, printable(&request.reason)).await;
+            node.freeze(scope, by, printable(&request.get_ref().reason)).await;
             Ok(Response::new(v1::FreezeResponse {}))
         };
         self.node.detach(Priority::Foreground, freeze).await

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
-use futures_util::{FutureExt, StreamExt, TryStreamExt};
-use tokio::sync::{Semaphore, mpsc};
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
@@ -17,33 +17,32 @@ use crate::access::Caller;
 use crate::audit::Changing;
 use crate::compute::Priority;
 use crate::freeze::Scope;
-use crate::link::Conversation;
+use crate::keys::differ;
+use crate::link::{Conversation, MAX_COMPARED};
 use crate::node::Node;
+use crate::p1::P1;
+use crate::peer::Peer;
 use crate::pool::Set;
 use crate::session::Session;
 use crate::{Reply, invalid, p2};
 
-/// Each may hold a few megabytes.
-const MAX_STREAMS: usize = 128;
-
 pub struct PeerApi {
     node: Arc<Node>,
-    /// False at P1. Otherwise P2 could turn an approval round, and keep the signature for itself.
-    cosigns: bool,
+    p1: Arc<P1>,
     stopping: CancellationToken,
-    streams: Arc<Semaphore>,
 }
 
 impl PeerApi {
-    pub fn new(node: Arc<Node>, cosigns: bool, stopping: CancellationToken) -> Self {
-        Self { node, cosigns, stopping, streams: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    pub fn new(p1: Arc<P1>, stopping: CancellationToken) -> Self {
+        Self { node: p1.node.clone(), p1, stopping }
     }
 
     async fn accept<T>(&self, request: Request<T>) -> Reply<(Session, T)> {
         let (_, extensions, request) = request.into_parts();
         let peer = Caller::peer(&self.node, extensions.get()).await?;
-        let session = Session { node: self.node.clone(), peer, role: Role::P2 };
-        if !self.cosigns {
+        let session = Session { node: self.node.clone(), peer };
+        // Otherwise our co-signer could turn an approval round, and keep the signature for itself.
+        if session.peer.role == Role::P1 {
             return Err(Status::failed_precondition(
                 "both daemons are set up as P1; keep the peer's `address` in one config only",
             ));
@@ -63,14 +62,14 @@ impl PeerService for PeerApi {
         p2::check_version(&session, request.protocol_version)?;
         let (node, me, peer) = (&self.node, &self.node.me.name, &session.peer.name);
         if request.deployment != node.deployment.as_str() {
-            return Err(Status::failed_precondition(format!(
+            return Err(Status::unavailable(format!(
                 "{me} is in deployment {} and {peer} is in {}; correct one config",
                 node.deployment,
                 printable(&request.deployment)
             )));
         }
         node.freezes.check(&[Scope::All]).await?;
-        node.peer_watch.heard(request.time_millis, false);
+        session.peer.watch.heard(request.time_millis, false);
         Ok(Response::new(v1::HelloResponse {
             pools_generation: node.pools.generation(),
             missing_backups: Some(node.backups.missing()),
@@ -86,14 +85,15 @@ impl PeerService for PeerApi {
         request: Request<Streaming<v1::RunRequest>>,
     ) -> Reply<Response<Self::RunStream>> {
         let (session, incoming) = self.accept(request).await?;
-        let busy = |_| Status::resource_exhausted(format!("{MAX_STREAMS} runs are open already"));
-        let permit = self.streams.clone().try_acquire_owned().map_err(busy)?;
+        let busy =
+            |_| Status::resource_exhausted(format!("{} runs are open already", Peer::MAX_STREAMS));
+        let permit = session.peer.streams.clone().try_acquire_owned().map_err(busy)?;
         let (outgoing, frames) = mpsc::channel(2);
-        let conversation = Conversation::new(session.clone(), outgoing, incoming);
-        let runs = p2::serve_runs(session, conversation, self.stopping.clone());
+        let conversation = Conversation::new(session, outgoing, incoming);
+        let runs = p2::serve_runs(self.p1.clone(), conversation, self.stopping.clone());
         let ending = self.node.detach(Priority::Foreground, runs.inspect(|_| drop(permit)));
-        let ending = ending.into_stream().map_ok(|never| match never {});
-        Ok(Response::new(ReceiverStream::new(frames).map(Ok).chain(ending).boxed()))
+        let failure = ending.into_stream().filter_map(async |ended| ended.err().map(Err));
+        Ok(Response::new(ReceiverStream::new(frames).map(Ok).chain(failure).boxed()))
     }
 
     async fn cosign(
@@ -111,21 +111,40 @@ impl PeerService for PeerApi {
     ) -> Reply<Response<v1::VouchResponse>> {
         let (session, request) = self.accept(request).await?;
         let nonce = Invalid::unless_sized("the nonce", &request.nonce).map_err(invalid)?;
-        if request.keys.len() > MAX_PAGE_SIZE as usize {
+        if request.key_names.len() > MAX_PAGE_SIZE as usize {
             return Err(Status::invalid_argument(format!(
                 "a receipt covers up to {MAX_PAGE_SIZE} keys"
             )));
         }
-        let vouch = async move {
+        let mut keys = Vec::new();
+        for name in &request.key_names {
+            keys.push(session.key(&name.parse().map_err(invalid)?).await?.info.clone());
+        }
+        Ok(Response::new(v1::VouchResponse {
+            receipt: Some(self.node.vouch(&keys, &nonce).into()),
+        }))
+    }
+
+    async fn compare(
+        &self,
+        request: Request<v1::CompareRequest>,
+    ) -> Reply<Response<v1::CompareResponse>> {
+        let (session, request) = self.accept(request).await?;
+        if request.keys.len() > MAX_COMPARED {
+            return Err(Status::invalid_argument(format!(
+                "compare up to {MAX_COMPARED} keys at once"
+            )));
+        }
+        let compare = async move {
             let mut keys = Vec::new();
-            for held in &request.keys {
-                keys.push(p2::key_in_epoch(&session, held).await?.info.clone());
+            for theirs in &request.keys {
+                keys.extend(
+                    Some(session.catch_up_with(theirs).await?).filter(|ours| differ(ours, theirs)),
+                );
             }
-            Ok(Response::new(v1::VouchResponse {
-                receipt: Some(session.node.vouch(&keys, &nonce).into()),
-            }))
+            Ok(Response::new(v1::CompareResponse { keys }))
         };
-        self.node.detach(Priority::Foreground, vouch).await
+        self.node.detach(Priority::Foreground, compare).await
     }
 
     async fn follow_state(

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 use twinsign_core::Invalid;
 use twinsign_core::api::Name;
+use twinsign_core::key::KeyInfo;
 use twinsign_proto::v1::signer_service_server::SignerService;
 use twinsign_proto::{KeyChange, v1};
 
@@ -13,6 +14,7 @@ use crate::audit::Changing;
 use crate::compute::Priority;
 use crate::config::Client;
 use crate::keys::Key;
+use crate::meeting::{self, Part};
 use crate::monitor::Monitor;
 use crate::node::Node;
 use crate::p1::P1;
@@ -23,7 +25,7 @@ pub const MAX_PAGE_SIZE: u32 = 1000;
 
 pub struct SignerApi {
     pub node: Arc<Node>,
-    pub p1: Option<Arc<P1>>,
+    pub p1: Arc<P1>,
     pub monitor: Arc<Monitor>,
 }
 
@@ -31,13 +33,16 @@ type Make<R> = for<'a> fn(&'a P1, &'a Client, &'a R) -> BoxFuture<'a, Reply<Arc<
 
 impl SignerApi {
     fn p1(&self) -> Reply<&Arc<P1>> {
-        let peer = &self.monitor.peer;
-        let refusal =
-            || Status::failed_precondition(format!("this daemon only co-signs; call {peer}"));
-        self.p1.as_ref().ok_or_else(refusal)
+        match self.node.peers.first().filter(|_| self.p1.cosigners.is_empty()) {
+            Some(first) => Err(Status::failed_precondition(format!(
+                "this daemon only co-signs; call {}",
+                first.name
+            ))),
+            None => Ok(&self.p1),
+        }
     }
 
-    /// Makes a change in a task of its own, and gives the key with both receipts.
+    /// Makes a change in a task of its own, and gives the key with the receipts that show it.
     async fn change<R: KeyChange>(
         &self,
         request: Request<R>,
@@ -46,14 +51,17 @@ impl SignerApi {
         let (client, request) = (Caller::client(&self.node, &request).await?, request.into_inner());
         let (node, p1) = (self.node.clone(), self.p1().cloned());
         let change = async move {
-            let result =
-                async { Ok((nonce(request.nonce())?, make(&*p1?, &client, &request).await?)) }
-                    .await;
+            let made = async {
+                let (nonce, terms) = (nonce(request.nonce())?, request.terms().map_err(invalid)?);
+                let key = make(&*p1?, &client, &request).await?;
+                Ok((nonce, terms.action.parties_needed(key.info.parties.len()), key))
+            };
+            let result = made.await;
             node.note_if_refused(Caller::Client(client), Changing(request), result).await
         };
         let change = self.node.detach(Priority::Foreground, change);
-        let (nonce, key) = self.node.activity.timed(R::NAME, change).await?;
-        let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
+        let (nonce, needed, key) = self.node.activity.timed(R::NAME, change).await?;
+        let (mut keys, receipts) = self.vouched(&[key], &nonce, needed).await?;
         Ok((keys.pop(), receipts))
     }
 
@@ -61,26 +69,27 @@ impl SignerApi {
         &self,
         keys: &[Arc<Key>],
         nonce: &[u8; 32],
+        needed: usize,
     ) -> Reply<(Vec<v1::Key>, Vec<v1::Receipt>)> {
         let p1 = self.p1()?;
         let mut keys = keys.to_vec();
         let receipts = loop {
             let infos: Vec<_> = keys.iter().map(|key| key.info.clone()).collect();
-            match p1.receipts(&infos, nonce).await {
+            match p1.receipts(&infos, nonce, needed).await {
+                Ok(receipts) => break receipts,
                 // A refresh or a change of state may have come between. Its lock says when it is over.
-                Err(refusal) if refusal.code() == Code::FailedPrecondition => {
+                Err(failure) => {
                     for key in &mut keys {
                         *key = self.node.keys.lock_confirmed(&key.info.name).await?.1;
                     }
                     if keys.iter().map(|key| &key.info).eq(&infos) {
-                        return Err(refusal);
+                        return Err(failure);
                     }
                 }
-                receipts => break receipts?,
             }
         };
         let describe = |key: &Arc<Key>| v1::Key {
-            presignature_count: self.node.pools.depth(&p1.session.pool_of(key)) as i64,
+            presignature_count: p1.depth(key) as i64,
             deletable_time_seconds: key.deletable_at.cast_signed(),
             ..(&key.info).into()
         };
@@ -99,7 +108,9 @@ impl SignerService for SignerApi {
         request: Request<v1::CreateKeyRequest>,
     ) -> Reply<Response<v1::CreateKeyResponse>> {
         let (key, receipts) = self
-            .change(request, |p1, client, request| p1.create_key(client, request).boxed())
+            .change(request, |p1, client, request| {
+                meeting::create_key(p1, Part::Lead(client), request).boxed()
+            })
             .await?;
         Ok(Response::new(v1::CreateKeyResponse { key, receipts }))
     }
@@ -109,7 +120,9 @@ impl SignerService for SignerApi {
         request: Request<v1::RefreshKeyRequest>,
     ) -> Reply<Response<v1::RefreshKeyResponse>> {
         let (key, receipts) = self
-            .change(request, |p1, client, request| p1.refresh_key(client, request).boxed())
+            .change(request, |p1, client, request| {
+                meeting::refresh_key(p1, Part::Lead(client), request, None).boxed()
+            })
             .await?;
         Ok(Response::new(v1::RefreshKeyResponse { key, receipts }))
     }
@@ -138,8 +151,8 @@ impl SignerService for SignerApi {
         if let Err(refusal) = client.require(Operation::Read, &name) {
             return Err(self.node.note_refusal(Caller::Client(client), "get_key", refusal).await);
         }
-        let key = self.p1()?.session.key(&name).await?;
-        let (mut keys, receipts) = self.vouched(&[key], &nonce).await?;
+        let key = self.p1()?.key(&name).await?;
+        let (mut keys, receipts) = self.vouched(&[key], &nonce, 2).await?;
         Ok(Response::new(v1::GetKeyResponse { key: keys.pop(), receipts }))
     }
 
@@ -160,11 +173,14 @@ impl SignerService for SignerApi {
             ));
         }
         // The token is the last name on the page, so it reveals no key that the client may not read.
-        let readable = |name: &Name| client.may(Operation::Read, name);
-        let keys = self.node.keys.page(&request.page_token, size as usize, readable).await?;
+        let p1 = self.p1()?;
+        let listed = |key: &KeyInfo| {
+            client.may(Operation::Read, &key.name) && !p1.cosigners_of(key).is_empty()
+        };
+        let keys = self.node.keys.page(&request.page_token, size as usize, listed).await?;
         let last = keys.last().filter(|_| keys.len() == size as usize);
         let next_page_token = last.map(|key| key.info.name.to_string()).unwrap_or_default();
-        let (keys, receipts) = self.vouched(&keys, &nonce).await?;
+        let (keys, receipts) = self.vouched(&keys, &nonce, 2).await?;
         Ok(Response::new(v1::ListKeysResponse { keys, next_page_token, receipts }))
     }
 

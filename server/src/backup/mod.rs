@@ -25,7 +25,7 @@ pub use self::party::PartyBackup;
 pub use self::read::{Found, read_backups};
 use crate::Reply;
 use crate::config::Config;
-use crate::keys::Key;
+use crate::keys::{Key, Slot};
 use crate::node::Node;
 use crate::store::KeyRow;
 use twinsign_client::files;
@@ -145,9 +145,16 @@ impl Node {
         self.write_backup(key, None)
     }
 
-    /// For a share that is not current until P1 signs its epoch. A restore puts it beside `old`.
-    pub fn back_up_next(&self, old: &Key, next: &Key) -> Reply<()> {
-        self.write_backup(&Key { revision: old.revision, ..next.clone() }, Some(old.info.epoch))
+    /// For a share that is not current until every party has signed its epoch. A restore puts it
+    /// beside what we hold.
+    pub fn back_up_waiting(&self, held: &Slot, next: &Key) -> Reply<()> {
+        match held {
+            Slot::Confirmed(old) => self.write_backup(
+                &Key { revision: old.revision, ..next.clone() },
+                Some(old.info.epoch),
+            ),
+            Slot::Free | Slot::Pending(_) => self.write_backup(next, Some(Epoch::default())),
+        }
     }
 
     fn write_backup(&self, key: &Key, waiting_on: Option<Epoch>) -> Reply<()> {
@@ -158,6 +165,7 @@ impl Node {
             revision: key.revision,
             written_at: now_micros(),
             waiting_on,
+            certificate: key.certificate.clone(),
             key: key.info.clone(),
         };
         let write = || {

@@ -17,11 +17,12 @@ use twinsign_client::encryption::Recipient;
 use twinsign_client::files::Snapshot;
 use twinsign_client::transport::{Address, Authority};
 use twinsign_core::api::{IdentityKey, Name};
+use twinsign_core::protocol::Group;
 
 pub use self::endpoint::Endpoint;
 pub use self::environment::Overrides;
 pub(crate) use self::secrets::Secrets;
-pub(crate) use self::trust::{Own, Trust};
+pub(crate) use self::trust::{Own, Trust, check_apart};
 pub use crate::access::Grant;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -174,8 +175,17 @@ impl Config {
         Ok(config)
     }
 
-    pub fn peer(&self) -> Result<&Peer> {
-        self.peers.first().context("this party has no peer yet; give `twinsignd pair` its card")
+    pub fn peers_by_name(&self) -> Vec<&Peer> {
+        let mut peers: Vec<_> = self.peers.iter().collect();
+        peers.sort_by_key(|peer| &peer.name);
+        peers
+    }
+
+    /// Who is who, which a running daemon cannot change.
+    pub fn parties(&self) -> impl PartialEq + use<> {
+        let peers =
+            self.peers_by_name().into_iter().map(|peer| (peer.name.clone(), peer.identity_key));
+        (self.deployment.clone(), self.name.clone(), peers.collect::<Vec<_>>())
     }
 
     pub fn tls_name(&self) -> &Name {
@@ -186,21 +196,26 @@ impl Config {
         Ok(Authority::load(&self.ca, self.tls_name())?)
     }
 
-    pub fn describe_pair(&self) -> Result<String> {
-        let (Self { name, deployment, .. }, peer) = (self, self.peer()?);
-        let role = match &peer.address {
-            Some(address) => {
-                format!("takes clients' requests, and calls {} at {address}", peer.name)
+    pub fn describe_roles(&self) -> String {
+        let (mut called, mut callers) = (Vec::new(), Vec::new());
+        for Peer { name, address, .. } in self.peers_by_name() {
+            match address {
+                Some(address) => called.push(format!("{name} at {address}")),
+                None => callers.push(name.to_string()),
             }
-            None => format!("co-signs for {}", peer.name),
-        };
-        Ok(format!("In deployment {deployment}, {name} {role}."))
+        }
+        let roles = [("takes clients' requests, and calls", called), ("co-signs for", callers)];
+        let roles = roles.iter().filter(|(_, peers)| !peers.is_empty());
+        let roles: Vec<_> =
+            roles.map(|(role, peers)| format!("{role} {}", peers.join(", "))).collect();
+        format!("In deployment {}, {} {}.", self.deployment, self.name, roles.join(". It "))
     }
 
     /// The settings that differ from those of a running daemon, and that it reads only at start.
     pub(crate) fn restart_needed_for(&self, running: &Self) -> Vec<&'static str> {
         let settings = |config: &Self| {
-            let address = config.peers.first().map(|peer| &peer.address);
+            let address =
+                config.peers_by_name().into_iter().map(|peer| &peer.address).collect::<Vec<_>>();
             let settings: [(_, &dyn Debug); _] = [
                 ("listen", &config.listen),
                 ("encryption_key", &config.encryption_key),
@@ -213,7 +228,7 @@ impl Config {
                 ("[backup]", &config.backup),
                 ("[pool]", &config.pool),
                 ("[metrics]", &config.metrics),
-                ("the peer's address", &address),
+                ("a peer's address", &address),
             ];
             settings.map(|(name, value)| (name, format!("{value:?}")))
         };
@@ -226,10 +241,34 @@ impl Config {
         self.master_key.with_added_extension("new")
     }
 
+    fn check_peers(&self) -> Result<()> {
+        ensure!(
+            !self.peers.is_empty(),
+            "this party has no peer yet; give `twinsignd pair` its card"
+        );
+        ensure!(
+            self.peers.len() < Group::MAX_LEN,
+            "there can be {} parties at most",
+            Group::MAX_LEN
+        );
+        for (index, Peer { name, identity_key, address, .. }) in self.peers.iter().enumerate() {
+            ensure!(*name != self.name, "the peer has this daemon's own name");
+            let same = |other: &Peer| other.name == *name || other.identity_key == *identity_key;
+            ensure!(
+                !self.peers[..index].iter().any(same),
+                "peer {name} has the name or the identity key of another"
+            );
+            ensure!(
+                self.peers.len() == 1 || address.is_some() == (*name > self.name),
+                "peer {name}: with three or more parties, exactly those peers whose names sort after {} have an `address`",
+                self.name
+            );
+        }
+        Ok(())
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
-        self.peer()?;
-        ensure!(self.peers.len() == 1, "list exactly one peer: keys are shared by two parties");
-        ensure!(self.peers[0].name != self.name, "the peer has this daemon's own name");
+        self.check_peers()?;
         ensure!(
             self.retry_window_hours >= 2,
             "retry_window_hours must be at least 2, to outlast every approval"
@@ -252,7 +291,7 @@ impl Config {
             );
             ensure!(
                 self.peers.iter().all(|peer| peer.identity_key != client.identity_key),
-                "client {} has the peer's identity key, so the peer could approve its own requests",
+                "client {} has the peer's identity key, so that peer could approve its own requests",
                 client.name
             );
         }

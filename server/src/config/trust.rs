@@ -1,19 +1,20 @@
 //! The certificates that a config names.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use twinsign_client::files::Snapshot;
 use twinsign_client::transport::{Authority, Credentials};
-use twinsign_core::protocol::Party;
+use twinsign_core::api::Name;
 
 use super::Config;
 use crate::access::Caller;
 
 pub struct Trust {
     pub own: Own,
-    pub peer: Authority,
-    /// The operator, the peer, and then the clients.
+    pub peers: BTreeMap<Name, Authority>,
+    /// The operator, the peers, and then the clients.
     pub callers: Vec<(Authority, Caller)>,
     /// Of every file that a reload reads.
     pub read: Snapshot,
@@ -27,23 +28,25 @@ pub struct Own {
 
 impl Trust {
     pub fn load(config: &Config, own: impl FnOnce(&Config) -> Result<Own>) -> Result<Self> {
-        let (Config { ca, tls, identity, encryption_key, .. }, peer_config) =
-            (config, config.peer()?);
+        let Config { ca, tls, identity, encryption_key, .. } = config;
         let read = (config.read.clone())
-            .with([ca, &tls.certificate, &tls.key, identity, encryption_key, &peer_config.ca])
+            .with([ca, &tls.certificate, &tls.key, identity, encryption_key])
+            .with(config.peers.iter().map(|peer| &peer.ca))
             .with(config.clients.iter().map(|client| &client.ca));
 
-        let (own, peer) = (own(config)?, peer_config.authority()?);
-        config.check_apart(&own.authority, &peer)?;
-        let party = Party { name: peer_config.name.clone(), identity: peer_config.identity_key };
-        let mut callers = vec![
-            (own.authority.clone(), Caller::Operator),
-            (peer.clone(), Caller::Peer { party: party.into(), clients: config.clients.len() }),
-        ];
+        let (own, peers) = (own(config)?, config.peer_authorities()?);
+        check_apart(peers.iter().chain([(&config.name, &own.authority)]))?;
+        let mut callers = vec![(own.authority.clone(), Caller::Operator)];
+        for (name, authority) in &peers {
+            callers.push((
+                authority.clone(),
+                Caller::Peer { name: name.clone(), clients: config.clients.len() },
+            ));
+        }
         for client in &config.clients {
             callers.push((client.authority()?, Caller::Client(Arc::new(client.clone()))));
         }
-        Ok(Self { own, peer, callers, read })
+        Ok(Self { own, peers, callers, read })
     }
 }
 
@@ -71,13 +74,21 @@ impl Own {
 }
 
 impl Config {
-    pub(crate) fn check_apart(&self, own: &Authority, peer: &Authority) -> Result<()> {
-        ensure!(
-            !own.overlaps(peer),
-            "{} and its peer share a CA, whose holder could pass for either; \
-             give each one of its own, such as an intermediate",
-            self.name
-        );
-        Ok(())
+    pub(crate) fn peer_authorities(&self) -> Result<BTreeMap<Name, Authority>> {
+        self.peers.iter().map(|peer| Ok((peer.name.clone(), peer.authority()?))).collect()
     }
+}
+
+pub fn check_apart<'a>(parties: impl Iterator<Item = (&'a Name, &'a Authority)>) -> Result<()> {
+    let mut seen: Vec<(&Name, &Authority)> = Vec::new();
+    for (name, authority) in parties {
+        if let Some((other, _)) = seen.iter().find(|(_, other)| other.overlaps(authority)) {
+            bail!(
+                "{name} and {other} share a CA, whose holder could pass for either; \
+                 give each one of its own, such as an intermediate"
+            );
+        }
+        seen.push((name, authority));
+    }
+    Ok(())
 }

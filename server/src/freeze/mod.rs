@@ -1,7 +1,6 @@
 //! Freezes. Each lasts until this daemon's own operator lifts it.
 
 mod guard_dir;
-mod scope;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,11 +13,19 @@ use twinsign_core::api::Name;
 use twinsign_core::audit::{Event, Freezer};
 
 use self::guard_dir::GuardDir;
-pub use self::scope::Scope;
 use crate::Reply;
 use crate::store::{Change, Store};
+pub use twinsign_core::api::Scope;
 
 const FAILED_CHECK: &str = "failed a check in";
+
+#[derive(PartialEq)]
+pub enum FrozenBy {
+    Operator,
+    Client(Name),
+    FailedCheck,
+    GuardDir,
+}
 
 pub struct Freezes {
     party: Name,
@@ -44,7 +51,7 @@ impl Freezes {
         }
         for (scope, reason) in only_guarded {
             // If this fails, the file still holds, and the next start tries again.
-            store.commit(changes(&scope, Freezer::GuardDir, &reason)).await.ok();
+            store.commit(changes(&scope, &FrozenBy::GuardDir, &reason)).await.ok();
             reasons.insert(scope, reason);
         }
         for (scope, reason) in &reasons {
@@ -86,21 +93,24 @@ impl Freezes {
     }
 
     /// Returns only when the freeze is on disk. Must not be cancelled.
-    pub async fn add(&self, scope: Scope, by: Freezer, reason: String) {
+    pub async fn add(&self, scope: Scope, by: FrozenBy, reason: String) {
         let mut reasons = self.reasons.write().await;
         // The first reason stays, unless the operator would then never hear of a failed check.
-        let reason =
-            if by == Freezer::FailedCheck { format!("{FAILED_CHECK} {reason}") } else { reason };
+        let reason = match &by {
+            FrozenBy::FailedCheck => format!("{FAILED_CHECK} {reason}"),
+            FrozenBy::Client(client) => format!("by client {client}: {reason}"),
+            FrozenBy::Operator | FrozenBy::GuardDir => reason,
+        };
         if reasons
             .get(&scope)
-            .is_some_and(|old| by != Freezer::FailedCheck || old.starts_with(FAILED_CHECK))
+            .is_some_and(|old| by != FrozenBy::FailedCheck || old.starts_with(FAILED_CHECK))
         {
             return;
         }
         reasons.insert(scope.clone(), reason.clone());
         loop {
             let guarded = block_in_place(|| self.guard_dir.add(&scope, &reason));
-            let committed = self.store.commit(changes(&scope, by, &reason)).await;
+            let committed = self.store.commit(changes(&scope, &by, &reason)).await;
             if let Err(cause) = &guarded {
                 tracing::error!(%scope, "cannot write the freeze to guard_dir: {cause}");
             }
@@ -132,7 +142,13 @@ impl Freezes {
     }
 }
 
-fn changes(scope: &Scope, by: Freezer, reason: &str) -> Vec<Change> {
-    let record = Event::Frozen { scope: scope.to_string(), by };
+fn changes(scope: &Scope, by: &FrozenBy, reason: &str) -> Vec<Change> {
+    let (by, client) = match by {
+        FrozenBy::Operator => (Freezer::Operator, None),
+        FrozenBy::Client(client) => (Freezer::Client, Some(client.clone())),
+        FrozenBy::FailedCheck => (Freezer::FailedCheck, None),
+        FrozenBy::GuardDir => (Freezer::GuardDir, None),
+    };
+    let record = Event::Frozen { scope: scope.to_string(), by, client };
     vec![Change::Freeze { scope: scope.to_string(), reason: reason.into() }, record.into()]
 }

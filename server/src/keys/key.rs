@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use tonic::Status;
 use twinsign_core::Secret;
+use twinsign_core::api::Certificate;
+use twinsign_core::audit::Event;
 use twinsign_core::key::{KeyInfo, KeyState};
 use twinsign_core::protocol::{KeyShare, NewKey};
 
@@ -15,8 +17,14 @@ pub struct Key {
     pub info: KeyInfo,
     /// `None` once the key is deleted.
     pub share: Option<Arc<KeyShare>>,
-    /// At P2, the share of a refresh that P1 has not yet signed.
+    /// The share of a refresh that we have signed, until we see every party's signature.
     pub next: Option<Arc<KeyShare>>,
+    /// Empty while the key is pending, and if it was restored from a backup of that time.
+    pub certificate: Certificate,
+    /// The leader has said that it never signed the share that waits here.
+    pub disowned: bool,
+    /// The last change of state, or while the key is pending, the record of its creation.
+    pub last_act: Option<Arc<Event>>,
     /// When this epoch and state became current. It only rises.
     pub revision: u64,
     /// While deletion is pending: when our own waiting period ends. Otherwise 0.
@@ -29,6 +37,9 @@ impl From<NewKey> for Key {
             info,
             share: Some(Arc::new(share)),
             next: None,
+            certificate: Certificate::default(),
+            disowned: false,
+            last_act: None,
             revision: now_micros(),
             deletable_at: 0,
         }
@@ -51,7 +62,14 @@ impl Key {
     /// The same key with `share` alone.
     pub fn in_epoch_of(&self, share: Arc<KeyShare>) -> Self {
         let info = KeyInfo { epoch: share.epoch(&self.info), ..self.info.clone() };
-        Self { info, share: Some(share), next: None, ..self.revised() }
+        Self {
+            info,
+            share: Some(share),
+            next: None,
+            certificate: Certificate::default(),
+            disowned: false,
+            ..self.revised()
+        }
     }
 
     /// The start of any change, which will need a backup of its own.
@@ -68,6 +86,10 @@ impl Key {
         let mut row = KeyRow {
             info: self.info.clone(),
             confirmed,
+            certificate: self.certificate.0.clone(),
+            disowned: self.disowned,
+            last_act: serde_json::to_string(&self.last_act.as_deref())
+                .map_err(|cause| Status::internal(cause.to_string()))?,
             revision: self.revision,
             deletable_at: self.deletable_at,
             sealed_shares: Vec::new(),
@@ -78,15 +100,19 @@ impl Key {
 
     pub(super) fn from_row(key: &SealingKey, row: KeyRow) -> Reply<Self> {
         let shares = key.open(&binding(&row), &row.sealed_shares);
-        let shares = shares.ok_or_else(|| StoreError::Damaged(format!("key {}", row.info.name)))?;
-        // A share ends in a point, which never starts with 0.
-        let mut slots = shares.chunks_exact(KeyShare::LEN).map(|slot| {
-            KeyShare::from_bytes(slot).ok().filter(|_| slot[KeyShare::LEN - 33] != 0).map(Arc::new)
-        });
+        let damaged = || StoreError::Damaged(format!("key {}", row.info.name));
+        let shares = shares.ok_or_else(damaged)?;
+        let last_act: Option<Event> = serde_json::from_str(&row.last_act).map_err(|_| damaged())?;
+        let mut slots = shares
+            .chunks_exact(KeyShare::LEN)
+            .map(|slot| KeyShare::from_bytes(slot).ok().map(Arc::new));
         Ok(Self {
             share: slots.next().flatten(),
             next: slots.next().flatten(),
             info: row.info,
+            certificate: Certificate(row.certificate),
+            disowned: row.disowned,
+            last_act: last_act.map(Arc::new),
             revision: row.revision,
             deletable_at: row.deletable_at,
         })
@@ -95,6 +121,8 @@ impl Key {
 
 /// With `confirmed` in it, no damage can make a released key look replaceable.
 fn binding(row: &KeyRow) -> Vec<u8> {
-    [&row.info.canonical_bytes()[..], &row.deletable_at.to_be_bytes(), &[u8::from(row.confirmed)]]
-        .concat()
+    let flags = [row.confirmed, row.disowned].map(u8::from);
+    let numbers = [row.deletable_at, row.certificate.len() as u64].map(u64::to_be_bytes);
+    let info = row.info.canonical_bytes();
+    [&info[..], &flags, numbers.as_flattened(), &row.certificate, row.last_act.as_bytes()].concat()
 }

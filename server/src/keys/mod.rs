@@ -1,5 +1,6 @@
 //! This party's key shares.
 
+mod catch_up;
 mod key;
 pub mod state;
 
@@ -7,10 +8,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tonic::Status;
 use twinsign_core::api::Name;
-use twinsign_core::key::Epoch;
+use twinsign_core::key::{Epoch, KeyInfo};
 
+pub use self::catch_up::{differ, other_epoch};
 pub use self::key::Key;
 use crate::Reply;
 use crate::keyed_lock::{KeyedGuard, KeyedLock};
@@ -23,10 +26,34 @@ const PAGE: u32 = 1000;
 /// What a name holds.
 pub enum Slot {
     Free,
-    /// Our share is stored, and the peer's may not be. Nothing about it has been released.
+    /// Our share is stored, and the others may not be. Nothing about it has been released.
     Pending(Arc<Key>),
-    /// Both shares are stored.
+    /// Every share is stored.
     Confirmed(Arc<Key>),
+}
+
+impl Slot {
+    /// The key as it will be once every party has signed the share that waits here.
+    pub fn waiting(&self) -> Option<Key> {
+        match self {
+            Self::Free => None,
+            Self::Pending(key) => Some(Key { last_act: None, disowned: false, ..key.revised() }),
+            Self::Confirmed(key) => key.next.clone().map(|share| key.in_epoch_of(share)),
+        }
+    }
+
+    pub fn key(&self) -> Option<&Arc<Key>> {
+        match self {
+            Self::Free => None,
+            Self::Pending(key) | Self::Confirmed(key) => Some(key),
+        }
+    }
+}
+
+/// What the refill must hear of.
+pub enum News {
+    Stored(Arc<Key>),
+    Ended(Epoch),
 }
 
 /// The sole right to change what one name holds.
@@ -39,6 +66,7 @@ pub struct Keys {
     sealing_key: SealingKey,
     cache: RwLock<Cache>,
     names: KeyedLock<Name>,
+    listener: RwLock<Option<UnboundedSender<News>>>,
 }
 
 #[derive(Default)]
@@ -50,7 +78,24 @@ struct Cache {
 impl Keys {
     pub fn new(store: Store, master_key: &SealingKey) -> Self {
         let sealing_key = master_key.derive("twinsign key shares v1", &[]);
-        Self { store, sealing_key, cache: RwLock::default(), names: KeyedLock::default() }
+        Self {
+            store,
+            sealing_key,
+            cache: RwLock::default(),
+            names: KeyedLock::default(),
+            listener: RwLock::default(),
+        }
+    }
+
+    /// There is one listener at most.
+    pub fn listen(&self) -> UnboundedReceiver<News> {
+        let (sender, receiver) = unbounded_channel();
+        *self.listener.write() = Some(sender);
+        receiver
+    }
+
+    pub fn announce(&self, news: News) {
+        self.listener.read().as_ref().map(|listener| listener.send(news));
     }
 
     /// Only a confirmed key.
@@ -68,14 +113,14 @@ impl Keys {
         &self,
         after: &str,
         limit: usize,
-        wanted: impl Fn(&Name) -> bool,
+        wanted: impl Fn(&KeyInfo) -> bool,
     ) -> Reply<Vec<Arc<Key>>> {
         let (mut keys, mut after) = (Vec::new(), after.to_owned());
         while keys.len() < limit {
             let rows = self.store.keys(&after, limit.max(256) as u32).await?;
             let Some(last) = rows.last() else { break };
             after = last.info.name.to_string();
-            let rows = rows.into_iter().filter(|row| row.confirmed && wanted(&row.info.name));
+            let rows = rows.into_iter().filter(|row| row.confirmed && wanted(&row.info));
             for row in rows.take(limit - keys.len()) {
                 keys.push(self.open(row)?);
             }
@@ -121,8 +166,9 @@ impl Keys {
         Ok((lock, self.get(name).await?))
     }
 
-    pub async fn put_pending(&self, _: &NameLock, key: &Key) -> Reply<()> {
-        Ok(self.store.commit(vec![self.seal(key, false)?]).await?)
+    pub async fn put_pending(&self, _: &NameLock, key: &Key, mut also: Vec<Change>) -> Reply<()> {
+        also.push(self.seal(key, false)?);
+        Ok(self.store.commit(also).await?)
     }
 
     /// Stores the key as confirmed, in one commit with `also`. Must not be cancelled.
@@ -132,6 +178,7 @@ impl Keys {
         let (key, mut cache) = (Arc::new(key), self.cache.write());
         cache.changes += 1;
         cache.insert(key.clone());
+        self.announce(News::Stored(key.clone()));
         Ok(key)
     }
 
@@ -144,7 +191,7 @@ impl Keys {
         Key::from_row(&self.sealing_key, row).map(Arc::new)
     }
 
-    async fn slot(&self, name: &Name) -> Reply<Slot> {
+    pub async fn slot(&self, name: &Name) -> Reply<Slot> {
         let changes = {
             let cache = self.cache.read();
             if let Some(key) = cache.confirmed.get(name) {
@@ -174,8 +221,4 @@ impl Cache {
         }
         self.confirmed.insert(key.info.name.clone(), key);
     }
-}
-
-pub fn name_taken(name: &Name) -> Status {
-    Status::already_exists(format!("key {name} already exists, and names are never reused"))
 }

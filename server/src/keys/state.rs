@@ -54,7 +54,13 @@ impl Node {
             ));
         }
         // Enabling names the very state that it ends, so no clock lets it outrank a later disable.
-        let fresh = if state == KeyState::Enabled { version == next } else { version >= next };
+        // A party that was down from a disable until its end has no state to end.
+        let missed_both = old == KeyState::Enabled && key.info.parties.len() > 2;
+        let fresh = if state == KeyState::Enabled && !missed_both {
+            version == next
+        } else {
+            version >= next
+        };
         if !fresh && (version, state) != (key.info.state_version, old) {
             return refuse(format!(
                 "is at state version {}, so this change is stale",
@@ -88,10 +94,9 @@ impl Node {
         let mirror = || files::replace(&self.mirror_of(&key.info.name), &serde_json::to_vec(&new)?);
         block_in_place(mirror)
             .map_err(|cause| Status::unavailable(format!("cannot write to guard_dir: {cause}")))?;
-        let mut also =
-            vec![authorised.record(|client, request| Event::KeyStateChanged { client, request })];
-        also.extend(self.requests.bind(claim, &[])?);
-        let changed = self.apply_state(lock, key, new, also).await?;
+        let act = authorised.record(|client, request| Event::KeyStateChanged { client, request });
+        let bind = self.requests.bind(claim, &[])?;
+        let changed = self.apply_state(lock, key, new, act, bind).await?;
         authorised.log(&format!("the key is now {}", new.state));
         // A full backup folder must not stop a key from being disabled. `status` will show it.
         self.back_up(&changed).ok();
@@ -103,9 +108,12 @@ impl Node {
         lock: &NameLock,
         key: &Key,
         new: NewState,
-        also: Vec<Change>,
+        act: Event,
+        bind: Option<Change>,
     ) -> Reply<Arc<Key>> {
-        let mut changed = Key { deletable_at: new.deletable_at, ..key.revised() };
+        let also = bind.into_iter().chain([act.clone().into()]).collect();
+        let mut changed =
+            Key { deletable_at: new.deletable_at, last_act: Some(act.into()), ..key.revised() };
         (changed.info.state, changed.info.state_version) = (new.state, new.version);
         if new.state == KeyState::Deleted {
             (changed.share, changed.next) = (None, None);
@@ -138,7 +146,7 @@ impl Node {
             {
                 let record =
                     Event::KeyRestored { key: name, epoch: key.info.epoch, state: new.state };
-                self.apply_state(&lock, &key, new, vec![record.into()]).await?;
+                self.apply_state(&lock, &key, new, record, None).await?;
             }
         }
         Ok(())

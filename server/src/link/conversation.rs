@@ -1,10 +1,12 @@
 //! Carries the protocols of several rounds over one stream, for either role.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tonic::Status;
 use twinsign_core::protocol::{Next, Packed, Step};
@@ -18,6 +20,9 @@ use crate::session::Session;
 const TURN_TIMEOUT: Duration = Duration::from_secs(60);
 /// A search for safe primes on a small, busy host.
 const LONG_TURN_TIMEOUT: Duration = Duration::from_secs(900);
+
+/// Each round of a meeting takes milliseconds, and the key's name is locked meanwhile.
+const MEETING_TURN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What travels in one direction.
 pub trait Frame: Send + 'static {
@@ -50,7 +55,10 @@ impl Frame for v1::RunResponse {
 pub struct Conversation<Out, In> {
     session: Session,
     outgoing: mpsc::Sender<Out>,
-    incoming: BoxStream<'static, Reply<In>>,
+    /// Never locked. The mutex only lets a meeting be shared across an await.
+    incoming: Mutex<BoxStream<'static, Reply<In>>>,
+    /// Read while we watched for the end of the stream.
+    early: VecDeque<In>,
     turn_timeout: Duration,
 }
 
@@ -60,7 +68,21 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         outgoing: mpsc::Sender<Out>,
         incoming: impl Stream<Item = Reply<In>> + Send + 'static,
     ) -> Self {
-        Self { session, outgoing, incoming: incoming.boxed(), turn_timeout: TURN_TIMEOUT }
+        Self {
+            session,
+            outgoing,
+            incoming: incoming.boxed().into(),
+            early: VecDeque::new(),
+            turn_timeout: TURN_TIMEOUT,
+        }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn for_a_meeting(self) -> Self {
+        Self { turn_timeout: MEETING_TURN_TIMEOUT, ..self }
     }
 
     /// For the setups of a slow multiplication.
@@ -68,7 +90,7 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         self.turn_timeout = if allow { LONG_TURN_TIMEOUT } else { TURN_TIMEOUT };
     }
 
-    /// Runs a protocol to its result. The caller stores that, and then sends the last message.
+    /// Runs a protocol of the pair to its result, and gives the last message to send.
     pub async fn run<T: Send + 'static>(
         &mut self,
         protocol: &'static str,
@@ -91,7 +113,7 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
                 Next::Await(awaiting) => awaiting,
             };
             self.send_message(step.send).await?;
-            let message = self.receive().await?.into_message().ok_or_else(|| self.out_of_turn())?;
+            let message = self.receive_bytes().await?;
             on_message();
             let session = self.session.clone();
             let work = async move {
@@ -110,6 +132,22 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
         }
     }
 
+    pub async fn receive_bytes(&mut self) -> Reply<Bytes> {
+        self.receive().await?.into_message().ok_or_else(|| self.out_of_turn())
+    }
+
+    /// Waits for the stream to end, and keeps the frames that come before. Safe to cancel.
+    pub async fn ended(&mut self) -> Status {
+        loop {
+            match self.read_frame().await {
+                Err(cause) => return cause,
+                // A handover and a greeting. Anything more needs a word from us first.
+                Ok(frame) if self.early.len() < 2 => self.early.push_back(frame),
+                Ok(_) => return self.out_of_turn(),
+            }
+        }
+    }
+
     pub async fn send(&mut self, frame: Out) -> Reply<()> {
         self.session.check_peer_not_frozen().await?;
         // If the stream has ended, the next `receive` says why.
@@ -125,12 +163,23 @@ impl<Out: Frame, In: Frame> Conversation<Out, In> {
 
     /// For the pause between two runs. Safe to cancel.
     pub async fn receive_whenever(&mut self) -> Reply<In> {
-        let closed =
-            || Status::unavailable(format!("{} closed the stream", self.session.peer.name));
+        match self.early.pop_front() {
+            Some(frame) => Ok(frame),
+            None => self.read_frame().await,
+        }
+    }
+
+    async fn read_frame(&mut self) -> Reply<In> {
+        let closed = || {
+            Status::unavailable(format!(
+                "the stream with {} closed or timed out",
+                self.session.peer.name
+            ))
+        };
         tokio::select! {
             biased;
             refusal = self.session.node.freezes.frozen(self.session.peer_scope()) => Err(refusal),
-            frame = self.incoming.next() => frame.unwrap_or_else(|| Err(closed())),
+            frame = self.incoming.get_mut().next() => frame.unwrap_or_else(|| Err(closed())),
         }
     }
 
@@ -153,9 +202,9 @@ impl Conversation<v1::RunRequest, v1::RunResponse> {
     }
 
     /// Waits until P2 has stored its result.
-    pub async fn finished(&mut self) -> Reply<v1::Finished> {
+    pub async fn finished(&mut self) -> Reply<()> {
         match self.receive().await?.frame {
-            Some(run_response::Frame::Finished(finished)) => Ok(finished),
+            Some(run_response::Frame::Finished(_)) => Ok(()),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -164,15 +213,9 @@ impl Conversation<v1::RunRequest, v1::RunResponse> {
 /// P2's end.
 impl Conversation<v1::RunResponse, v1::RunRequest> {
     /// Says that our result is stored.
-    pub async fn finish(
-        &mut self,
-        last_message: Option<Packed>,
-        new_epoch: Option<v1::HeldEpoch>,
-    ) -> Reply<()> {
+    pub async fn finish(&mut self, last_message: Option<Packed>) -> Reply<()> {
         self.send_message(last_message).await?;
-        self.send(v1::RunResponse {
-            frame: Some(run_response::Frame::Finished(v1::Finished { new_epoch })),
-        })
-        .await
+        self.send(v1::RunResponse { frame: Some(run_response::Frame::Finished(v1::Finished {})) })
+            .await
     }
 }

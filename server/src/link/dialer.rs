@@ -1,10 +1,11 @@
 //! P1's end of the link: it connects, watches the peer, and connects again.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -19,12 +20,14 @@ use super::{Conversation, MAX_MESSAGE_BYTES, reconcile};
 use crate::Reply;
 use crate::session::Session;
 
-const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+/// A peer that takes longer over a heartbeat is passed over, where there is another.
+const SILENCE: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(4);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const MIN_PAUSE: Duration = Duration::from_millis(50);
 /// How long a request waits for a link that is down.
-const GRACE: Duration = Duration::from_secs(1);
+pub const GRACE: Duration = Duration::from_secs(1);
 
 pub struct Link {
     session: Session,
@@ -42,6 +45,9 @@ pub struct PeerConnection {
     stub: PeerServiceClient<Channel>,
     down: CancellationToken,
     doubt: Arc<Notify>,
+    silent: watch::Receiver<bool>,
+    /// Whether to give up as soon as the peer falls silent.
+    impatient: bool,
 }
 
 impl Link {
@@ -54,12 +60,22 @@ impl Link {
         self.state.borrow().as_ref().map(drop).map_err(Status::clone)
     }
 
+    /// A connection that gives up as soon as the peer falls silent, if it has not already.
+    pub fn impatient_connection(&self) -> Reply<PeerConnection> {
+        let connection = PeerConnection { impatient: true, ..self.state.borrow().clone()? };
+        if *connection.silent.borrow() { Err(connection.loss()) } else { Ok(connection) }
+    }
+
+    /// Has a link that is down try again at once, and waits until it is up.
+    pub async fn until_up(&self) {
+        self.wanted.notify_one();
+        self.state.subscribe().wait_for(Result::is_ok).await.ok();
+    }
+
     /// Waits briefly if the link is down, and then says why it is.
     pub async fn connection(&self) -> Reply<PeerConnection> {
         if self.check_up().is_err() {
-            self.wanted.notify_one();
-            let mut state = self.state.subscribe();
-            tokio::time::timeout(GRACE, state.wait_for(Result::is_ok)).await.ok();
+            tokio::time::timeout(GRACE, self.until_up()).await.ok();
         }
         self.state.borrow().clone()
     }
@@ -89,7 +105,8 @@ impl Link {
         let (down, doubt) = (CancellationToken::new(), Arc::new(Notify::new()));
         let _on_exit = down.drop_guard_ref();
         // From before the first connection.
-        let distrusted = self.session.node.peer_distrusted.notified();
+        let distrusted = self.session.peer.distrusted.notified();
+        let silent = watch::Sender::new(false);
         let connect = || PeerConnection {
             session: self.session.clone(),
             remote: self.remote.clone(),
@@ -97,6 +114,8 @@ impl Link {
                 .max_decoding_message_size(MAX_MESSAGE_BYTES),
             down: down.clone(),
             doubt: doubt.clone(),
+            silent: silent.subscribe(),
+            impatient: false,
         };
         let signing = connect();
         let generation = signing.hello().await?.pools_generation;
@@ -110,7 +129,15 @@ impl Link {
         let heartbeat = async {
             loop {
                 tokio::time::timeout(HEARTBEAT_INTERVAL, doubt.notified()).await.ok();
-                if signing.hello().await?.pools_generation != generation {
+                let mut hello = pin!(signing.hello());
+                let hello = match tokio::time::timeout(SILENCE, &mut hello).await {
+                    Ok(in_time) => in_time?,
+                    Err(_) => {
+                        silent.send_replace(true);
+                        hello.await.inspect(|_| _ = silent.send_replace(false))?
+                    }
+                };
+                if hello.pools_generation != generation {
                     return Err(Status::unavailable(format!(
                         "{} has restarted",
                         self.remote.name()
@@ -144,7 +171,7 @@ impl PeerConnection {
         };
         let hello =
             self.within(HEARTBEAT_TIMEOUT, self.stub.clone().hello(request)).await?.into_inner();
-        self.session.node.peer_watch.heard(hello.time_millis, hello.store_failing);
+        self.session.peer.watch.heard(hello.time_millis, hello.store_failing);
         Ok(hello)
     }
 
@@ -175,7 +202,15 @@ impl PeerConnection {
 
     /// Ends when the link goes down.
     pub async fn lost(&self) -> Status {
-        self.down.cancelled().await;
+        let mut silent = self.silent.clone();
+        tokio::select! {
+            () = self.down.cancelled() => {}
+            _ = silent.wait_for(|silent| *silent), if self.impatient => {}
+        }
+        self.loss()
+    }
+
+    fn loss(&self) -> Status {
         Status::unavailable(format!("the link to {} broke or timed out", self.remote.name()))
     }
 
@@ -185,6 +220,7 @@ impl PeerConnection {
             self.call(|mut stub| async move { stub.run(ReceiverStream::new(frames)).await });
         let remote = self.remote.clone();
         let incoming = incoming.await?.map_err(move |status| remote.explain(status));
+        let incoming = incoming.take_until(self.down.clone().cancelled_owned());
         Ok(Conversation::new(self.session.clone(), outgoing, incoming))
     }
 }

@@ -12,8 +12,9 @@ use prometheus_client::registry::Registry;
 use super::Monitor;
 use super::status::free_bytes;
 use crate::freeze::Scope;
+use crate::peer::Peer;
 
-type Labels = Vec<(&'static str, &'static str)>;
+type Labels = Vec<(&'static str, String)>;
 
 impl Monitor {
     pub(super) async fn metrics(&self) -> Result<String> {
@@ -29,28 +30,42 @@ impl Monitor {
             series.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value));
             registry.register(name, help, family);
         };
-        let role = if self.p1.is_some() { "p1" } else { "p2" };
-        let build = vec![("version", env!("CARGO_PKG_VERSION")), ("role", role)];
+        let role = if self.p1.cosigners.is_empty() { "p2" } else { "p1" };
+        let build = vec![("version", env!("CARGO_PKG_VERSION").into()), ("role", role.into())];
         gauges("build_info", "Always 1", vec![(build, 1.0)]);
-        let frozen = |kind, is: fn(&&Scope) -> bool| {
-            (vec![("scope", kind)], freezes.keys().filter(is).count() as f64)
+        let frozen = |kind: &str, is: fn(&&Scope) -> bool| {
+            (vec![("scope", kind.into())], freezes.keys().filter(is).count() as f64)
         };
         let freezes = vec![
             frozen("all", |scope| matches!(scope, Scope::All)),
             frozen("key", |scope| matches!(scope, Scope::Key(_))),
             frozen("peer", |scope| matches!(scope, Scope::Peer(_))),
+            frozen("client", |scope| matches!(scope, Scope::Client(_))),
         ];
         gauges("freezes", "Freezes in force", freezes);
         let free = [("data", &*node.data_dir), ("backup", node.backups.dir())]
-            .map(|(name, dir)| (vec![("dir", name)], free_bytes(dir) as f64));
+            .map(|(name, dir)| (vec![("dir", name.into())], free_bytes(dir) as f64));
         gauges("disk_free_bytes", "Room left", free.into());
-        let expiries = [("own", trust.own.expires_at()), ("peer_ca", trust.peer.expires_at())]
-            .map(|(name, time)| (vec![("certificate", name)], time as f64));
-        gauges("certificate_expiry_timestamp_seconds", "When it runs out", expiries.into());
+        let mut expiries =
+            vec![(vec![("certificate", "own".into())], trust.own.expires_at() as f64)];
+        for (name, authority) in &trust.peers {
+            let labels = vec![("certificate", "peer_ca".into()), ("peer", name.to_string())];
+            expiries.push((labels, authority.expires_at() as f64));
+        }
+        gauges("certificate_expiry_timestamp_seconds", "When it runs out", expiries);
+        let by_peer = |value: &dyn Fn(&Peer) -> f64| {
+            node.peers
+                .iter()
+                .map(|peer| (vec![("peer", peer.name.to_string())], value(peer)))
+                .collect()
+        };
+        let is_up = |peer: &Peer| self.check_link(peer).is_ok().into();
+        gauges("link_up", "1 if the link to the peer is up", by_peer(&is_up));
+        let skew = |peer: &Peer| peer.watch.skew_millis() as f64 / 1e3;
+        gauges("peer_clock_skew_seconds", "The peer's lead", by_peer(&skew));
 
         for (name, help, value) in [
             ("ready", "1 if it can do its part of a signature", ready.into()),
-            ("link_up", "1 if the link to the peer is up", self.connected().into()),
             (
                 "config_in_effect",
                 "1 if it runs as its files say",
@@ -58,12 +73,7 @@ impl Monitor {
             ),
             ("keys", "Keys held", keys as f64),
             ("keys_without_backup", "Keys whose backup fails", node.backups.missing().count as f64),
-            ("presignatures", "Presignatures in stock", node.pools.total_depth(self.role()) as f64),
-            (
-                "peer_clock_skew_seconds",
-                "The peer's lead",
-                node.peer_watch.skew_millis() as f64 / 1e3,
-            ),
+            ("presignatures", "Presignatures in stock", node.pools.total_depth(&node.peers) as f64),
         ] {
             gauges(name, help, vec![(Vec::new(), value)]);
         }

@@ -8,8 +8,6 @@ mod status;
 
 use std::sync::Arc;
 
-use twinsign_core::api::Name;
-
 pub use self::activity::Activity;
 pub use self::readiness::PeerWatch;
 use crate::node::Node;
@@ -18,7 +16,6 @@ use crate::reload::Reloader;
 
 pub struct Monitor {
     pub node: Arc<Node>,
-    pub peer: Name,
-    pub p1: Option<Arc<P1>>,
+    pub p1: Arc<P1>,
     pub reloader: Arc<Reloader>,
 }

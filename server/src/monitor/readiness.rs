@@ -8,13 +8,16 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use twinsign_client::process::unix_time_millis;
 use twinsign_client::transport::SIGNER_SERVICE;
+use twinsign_core::api::Name;
 use twinsign_proto::v1;
 
 use super::Monitor;
 use crate::Reply;
 use crate::freeze::Scope;
+use crate::p1::Lineup;
+use crate::peer::Peer;
 
-/// Three of P1's heartbeats.
+/// Six of P1's heartbeats.
 const SILENCE: Duration = Duration::from_secs(3);
 
 /// What the last heartbeat said of the peer.
@@ -39,42 +42,63 @@ impl PeerWatch {
     }
 }
 
-impl Monitor {
-    pub(super) fn connected(&self) -> bool {
-        self.link().is_ok()
-    }
+/// Who would co-sign a request now, and the backups that it lacks.
+pub(super) type Choice = (Name, Option<v1::MissingBackups>);
 
-    fn link(&self) -> Reply<()> {
-        match (&self.p1, *self.node.peer_watch.0.lock()) {
-            (Some(p1), _) => p1.link.check_up(),
+impl Monitor {
+    pub(super) fn check_link(&self, peer: &Peer) -> Reply<()> {
+        match (self.p1.cosigner(&peer.name), *peer.watch.0.lock()) {
+            (Some(cosigner), _) => cosigner.link.check_up(),
             (None, Some(heartbeat)) if heartbeat.at.elapsed() < SILENCE => Ok(()),
-            (None, _) => Err(Status::unavailable(format!("{} has not called lately", self.peer))),
+            (None, _) => Err(Status::unavailable(format!("{} has not called lately", peer.name))),
         }
     }
 
-    async fn check_not_frozen(&self) -> Reply<()> {
-        self.node.freezes.check(&[Scope::All, Scope::Peer(self.peer.clone())]).await
-    }
-
-    /// By what is known already.
+    /// Whether we can sign with any one peer, by what is known already.
     pub(super) async fn check_ready(&self) -> Reply<()> {
-        self.check_not_frozen().await?;
-        self.link()?;
-        let failing = match *self.node.peer_watch.0.lock() {
-            _ if self.node.store.is_failing() => &self.node.me.name,
-            Some(heartbeat) if heartbeat.store_failing => &self.peer,
-            _ => return Ok(()),
-        };
-        Err(Status::unavailable(format!(
-            "{failing} cannot write to its database; is its disk full?"
-        )))
+        self.check_self().await?;
+        let mut first_problem = None;
+        for peer in &self.node.peers {
+            match self.check_peer(peer).await {
+                Ok(()) => return Ok(()),
+                Err(problem) => _ = first_problem.get_or_insert(problem),
+            }
+        }
+        first_problem.map_or(Ok(()), Err)
     }
 
-    /// Asks the peer now, where we can, and gives the backups that it lacks.
-    pub(super) async fn ask_peer(&self) -> Reply<Option<v1::MissingBackups>> {
-        self.check_not_frozen().await?;
-        let Some(p1) = &self.p1 else { return Ok(None) };
-        Ok(p1.link.connection().await?.hello().await?.missing_backups)
+    /// Finds a co-signer as a request would, and asks it now. The last party has none to find.
+    pub(super) async fn ask_cosigner(&self) -> Reply<Option<Choice>> {
+        if self.p1.cosigners.is_empty() {
+            return self.check_ready().await.map(|()| None);
+        }
+        self.check_self().await?;
+        let cosigners = self.p1.cosigners.iter().map(AsRef::as_ref).collect();
+        let mut lineup = Lineup::new(cosigners, self.node.peers.len() + 1);
+        loop {
+            let (cosigner, connection) = lineup.next().await?;
+            let (peer, hello) = (&cosigner.session.peer, connection.hello().await);
+            match hello
+                .and_then(|hello| check_store(&peer.name, hello.store_failing).map(|()| hello))
+            {
+                Ok(hello) => return Ok(Some((peer.name.clone(), hello.missing_backups))),
+                Err(failure) => lineup.pass_over(cosigner, failure).await?,
+            }
+        }
+    }
+
+    async fn check_self(&self) -> Reply<()> {
+        self.node.freezes.check(&[Scope::All]).await?;
+        check_store(&self.node.me.name, self.node.store.is_failing())
+    }
+
+    async fn check_peer(&self, peer: &Peer) -> Reply<()> {
+        self.node.freezes.check(&[Scope::Peer(peer.name.clone())]).await?;
+        self.check_link(peer)?;
+        check_store(
+            &peer.name,
+            peer.watch.0.lock().is_some_and(|heartbeat| heartbeat.store_failing),
+        )
     }
 
     /// Keeps the standard health service up to date, until dropped.
@@ -89,4 +113,10 @@ impl Monitor {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
+}
+
+fn check_store(party: &Name, is_failing: bool) -> Reply<()> {
+    let failure =
+        || Status::unavailable(format!("{party} cannot write to its database; is its disk full?"));
+    if is_failing { Err(failure()) } else { Ok(()) }
 }

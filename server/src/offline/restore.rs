@@ -19,8 +19,10 @@ use crate::store::Change;
 
 pub struct Restored {
     pub key: KeyInfo,
-    /// A refresh whose end the backups do not show. It takes over if the other party is in it.
+    /// A refresh whose end the backups do not show. It takes over if another party is in it.
     pub waiting: Option<Epoch>,
+    /// False if the backups do not show that the key was ever finished. Any other party can.
+    pub confirmed: bool,
 }
 
 /// Puts back the newest backup of each key that the database lacks, and first the party's own
@@ -87,9 +89,13 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
     }
     let (mut changes, mut restored) = (Vec::new(), Vec::new());
     for (name, backups) in by_name {
-        let (path, mut key) = newest(backups);
+        let (path, mut key, mut confirmed) = newest(backups);
         if let (_, Slot::Confirmed(held)) = node.keys.lock(&name).await.map_err(plain)? {
             let (path, epoch) = (path.display(), key.info.epoch);
+            if !confirmed && !replace {
+                continue;
+            }
+            confirmed = true;
             ensure!(
                 held.info.id == key.info.id,
                 "{path} is of another key than the {name} in the database"
@@ -104,7 +110,7 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
             ensure!(
                 replace,
                 "{path} is of epoch {epoch}, and the database holds key {name} in epoch {}; \
-                 if the other party is in the first, restore that one file with --replace",
+                 if the other parties are in the first, restore that one file with --replace",
                 held.info.epoch
             );
             // So that this can be undone.
@@ -115,18 +121,20 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
                 info: KeyInfo { epoch, state, ..held.info.clone() },
                 share: key.share,
                 next: None,
+                certificate: key.certificate,
+                disowned: false,
                 ..held.revised()
             };
         }
         if key.info.state == KeyState::PendingDeletion {
             key.deletable_at = unix_time() + node.deletion_wait_seconds;
         }
-        changes.push(node.keys.seal(&key, true).map_err(plain)?);
+        changes.push(node.keys.seal(&key, confirmed).map_err(plain)?);
         changes.push(
             Event::KeyRestored { key: name, epoch: key.info.epoch, state: key.info.state }.into(),
         );
         let waiting = key.next.map(|share| share.epoch(&key.info));
-        restored.push(Restored { key: key.info, waiting });
+        restored.push(Restored { key: key.info, waiting, confirmed });
     }
     if !changes.is_empty() {
         // This database may be from before a refresh, whose new share must not meet an old setup.
@@ -137,21 +145,28 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
 }
 
 /// From one key's backups, newest first: what was last current, with any refresh that waited on it.
-fn newest(mut backups: Vec<(PathBuf, ShareBackup)>) -> (PathBuf, Key) {
-    let current = backups.iter().position(|(_, backup)| backup.label.waiting_on.is_none());
+/// Says too whether the key is known to have been finished.
+fn newest(mut backups: Vec<(PathBuf, ShareBackup)>) -> (PathBuf, Key, bool) {
+    // A refresh may begin before the epoch that it ends has got its second backup.
+    let is_built_on = |epoch| backups.iter().any(|(_, each)| each.label.waiting_on == Some(epoch));
+    let current = backups.iter().position(|(_, ShareBackup { label, .. })| {
+        label.waiting_on.is_none() || is_built_on(label.key.epoch)
+    });
     let (path, ShareBackup { label, share }) = backups.remove(current.unwrap_or(0));
     let waiting =
         backups.into_iter().find(|(_, backup)| backup.label.waiting_on == Some(label.key.epoch));
     let next =
         waiting.and_then(|(_, backup)| backup.share).filter(|_| share.is_some()).map(Arc::new);
-    (
-        path,
-        Key {
-            info: label.key,
-            share: share.map(Arc::new),
-            next,
-            revision: label.revision,
-            deletable_at: 0,
-        },
-    )
+    let confirmed = current.is_some() || label.waiting_on != Some(Epoch::default());
+    let key = Key {
+        info: label.key,
+        share: share.map(Arc::new),
+        next,
+        certificate: label.certificate,
+        disowned: false,
+        last_act: None,
+        revision: label.revision,
+        deletable_at: 0,
+    };
+    (path, key, confirmed)
 }

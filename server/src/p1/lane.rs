@@ -55,12 +55,17 @@ impl Lane<'_> {
                 Some(job) => job,
                 None => lane.unless_stream_ends(supply.next_job(scheme)).await?,
             };
-            let result = lane.fill(&job).await;
-            let refused = result.as_ref().is_err_and(|cause| cause.code() == Code::Aborted);
-            *refusals = if refused { *refusals + 1 } else { 0 };
+            let mut result = lane.fill(&job).await;
+            let code = result.as_ref().map_or_else(Status::code, |()| Code::Ok);
+            let mut refused = code == Code::Aborted;
             if let Some(id) = lane.pair_setup_id.filter(|_| refused) {
                 session.forget_pair_setup(scheme, id);
             }
+            if code == Code::OutOfRange {
+                let settled = peer.settle_epochs(std::slice::from_ref(&job.key().info.name)).await;
+                (refused, result) = (settled.is_ok(), settled.and(result));
+            }
+            *refusals = if refused { *refusals + 1 } else { 0 };
             match &result {
                 _ if !session.is_current(job.key()).await => job.obsolete(),
                 Err(cause) if !refused || *refusals > MAX_REFUSALS_IN_A_ROW => {
@@ -150,7 +155,8 @@ impl Lane<'_> {
     async fn presign(&mut self, presigner: Presigner, job: &Job<'_>) -> Reply<Presigner> {
         let key = job.key();
         let run = v1::Presign {
-            key: Some(self.session.node.held_epoch(&key.info)),
+            key_name: key.info.name.to_string(),
+            epoch: key.info.epoch.0.into(),
             count: job.count as u32,
         };
         self.conversation.begin(run_request::Frame::Presign(run)).await?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::TryFutureExt;
 use futures_util::future::join_all;
+use twinsign_core::api::Name;
 use twinsign_core::key::Scheme;
 
 use super::lane::Lane;
@@ -12,7 +13,6 @@ use super::supply::Supply;
 use crate::Reply;
 use crate::compute::cores;
 use crate::link::PeerConnection;
-use crate::session::Session;
 
 const SWEEP_PAGE: u32 = 256;
 
@@ -22,8 +22,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 pub async fn run(supply: &Supply, peer: PeerConnection) {
     let schemes = Scheme::all().flat_map(|scheme| std::iter::repeat_n(scheme, lane_count(scheme)));
     let lanes = join_all(schemes.map(|scheme| keep_lane_open(supply, &peer, scheme)));
-    let sweep = sweep(supply, &peer.session).inspect_err(|cause| {
-        tracing::error!("cannot list the keys to refill: {}", cause.message());
+    let sweep = sweep(supply, &peer).inspect_err(|cause| {
+        tracing::error!("cannot go through the keys: {}", cause.message());
     });
     drop(tokio::join!(lanes, sweep));
 }
@@ -33,15 +33,26 @@ fn lane_count(scheme: Scheme) -> usize {
     cores().clamp(2, 8) * if scheme.mta.is_slow() { 1 } else { 2 }
 }
 
-/// Tops up every key once, since a pool may have been dropped while the link was down.
-async fn sweep(supply: &Supply, session: &Session) -> Reply<()> {
-    let mut after = String::new();
+/// Tops up every key once, since a pool may have been dropped while the link was down. With a third
+/// party, keys may also have changed meanwhile.
+async fn sweep(supply: &Supply, peer: &PeerConnection) -> Reply<()> {
+    let (session, mut after) = (&peer.session, String::new());
     loop {
-        let names = session.node.store.confirmed_key_names(&after, SWEEP_PAGE).await?;
-        let Some(last) = names.last() else { return Ok(()) };
-        after = last.to_string();
-        for name in &names {
+        let mut rows = session.node.store.keys(&after, SWEEP_PAGE).await?;
+        let Some(last) = rows.last() else { return Ok(()) };
+        after = last.info.name.to_string();
+        rows.retain(|row| session.shares(&row.info));
+        let in_doubt = rows.iter().filter(|row| row.info.parties.len() > 2);
+        let differences =
+            peer.compare(&in_doubt.map(|row| row.info.name.clone()).collect::<Vec<_>>()).await?;
+        let is_lacking = |name: &Name| {
+            differences
+                .iter()
+                .any(|theirs| theirs.key_name == name.as_str() && theirs.epoch.is_empty())
+        };
+        for name in rows.iter().filter(|row| row.confirmed).map(|row| &row.info.name) {
             match session.key(name).await {
+                Ok(_) if is_lacking(name) => {}
                 Ok(key) => supply.top_up(&key),
                 Err(cause) => tracing::error!(key = %name, "cannot refill: {}", cause.message()),
             }

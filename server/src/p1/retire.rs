@@ -1,35 +1,61 @@
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
+use tonic::Status;
+use twinsign_core::api::Action;
+use twinsign_core::key::KeyState;
 use twinsign_proto::v1;
 
-use super::P1;
+use super::canvass::canvass;
+use super::{Cosigner, P1};
 use crate::Reply;
 use crate::config::Client;
 use crate::keys::Key;
 
 impl P1 {
-    /// P2 goes first, so that its refusal changes nothing here. Must not be cancelled.
+    /// The others go first, so that if all refuse, nothing changes here. Must not be cancelled.
     pub async fn set_key_state(
         &self,
         client: &Client,
         message: &v1::SetKeyStateRequest,
     ) -> Reply<Arc<Key>> {
-        let node = &self.session.node;
-        let (authorised, claim) = self.session.admit_change(Some(client), message).await?;
-        let held = node.keys.lock_confirmed(&authorised.terms().key).await?;
-        let new = node.plan_state(&held.1, &authorised).await?;
-
-        let request = v1::FollowStateRequest { request: Some(message.clone()) };
-        self.link
-            .connection()
-            .await?
-            .call(|mut stub| async move { stub.follow_state(request).await })
+        let node = &self.node;
+        let (authorised, claim) = node.admit_change(Some(client), message).await?;
+        let (name, action) = (&authorised.terms().key, &authorised.terms().action);
+        self.key(name).await?;
+        let held = node.keys.lock_confirmed(name).await?;
+        let (new, info) = (node.plan_state(&held.1, &authorised).await?, &held.1.info);
+        if let Action::SetKeyState { state: KeyState::Deleted, .. } = action {
+            // A party that missed the waiting period as well could never catch up.
+            try_join_all(
+                node.others_of(info).map(|party| self.connection_to(party)).collect::<Vec<_>>(),
+            )
             .await?;
-        let key = node.change_state(&held, new, &authorised, &claim).await?;
-        if key.share.is_none() {
-            self.supply.forget(&key);
         }
-        self.supply.top_up(&key);
+
+        let (parties, needed) = (info.parties.len(), action.parties_needed(info.parties.len()));
+        let tell = |cosigner| follow_state(cosigner, message);
+        let answers =
+            canvass(self.cosigners_of(info), tell, |given| given.len() + 1 >= needed).await;
+        if answers.given.is_empty() {
+            return Err(answers.shortfall(parties == 2));
+        }
+        let key = node.change_state(&held, new, &authorised, &claim).await?;
+        let done = answers.given.len() + 1;
+        if done < needed {
+            let cause = answers.shortfall(false);
+            let text = format!(
+                "only {done} parties made the change, and it takes {needed}: {}",
+                cause.message()
+            );
+            return Err(Status::new(cause.code(), text));
+        }
         Ok(key)
     }
+}
+
+async fn follow_state(cosigner: &Cosigner, message: &v1::SetKeyStateRequest) -> Reply<()> {
+    let request = v1::FollowStateRequest { request: Some(message.clone()) };
+    let peer = cosigner.link.connection().await?;
+    peer.call(|mut stub| async move { stub.follow_state(request).await }).await.map(drop)
 }

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Status};
 use twinsign_core::key::Signature;
 use twinsign_core::protocol::{Role, VERSION, ask};
 use twinsign_proto::v1;
 
-use super::P1;
-use crate::Reply;
+use super::{Cosigner, Lineup, P1, is_absence};
+use crate::admit::Signing;
 use crate::compute::{Priority, rng};
 use crate::config::Client;
 use crate::keys::Key;
 use crate::link::PeerConnection;
 use crate::pool::{Set, Spent};
-use crate::session::{Session, Signing};
+use crate::session::Session;
+use crate::{Reply, invalid};
 
 /// A caller's own deadline may end the wait sooner.
 const MAX_WAIT: Duration = Duration::from_secs(25);
@@ -30,7 +30,14 @@ impl P1 {
         client: &Client,
         message: &v1::BatchSignRequest,
     ) -> Reply<v1::BatchSignResponse> {
-        let signing = Arc::new(self.session.admit(Some(client), message).await?);
+        let admit = || self.node.admit(Some(client), message);
+        let signing = Arc::new(match admit().await {
+            Err(unknown) if unknown.code() == Code::NotFound => {
+                self.key(&message.key_name.parse().map_err(invalid)?).await?;
+                admit().await?
+            }
+            admitted => admitted?,
+        });
         let signatures = match &signing.claim.earlier {
             Some(released) if !released.is_empty() => {
                 signing.authorised.log("gave the same result again");
@@ -49,45 +56,75 @@ impl P1 {
         signing: &Arc<Signing>,
         message: &v1::BatchSignRequest,
     ) -> Reply<Vec<Signature>> {
-        let deadline = Instant::now() + MAX_WAIT;
-        let starved = || {
-            let (key, scheme) = (&signing.key.info.name, signing.key.info.spec.scheme);
-            let why = match self.supply.preparation(scheme).progress() {
-                Some(setup) => format!("; the pair's setup is still {}", setup.activity),
-                None if scheme.mta.is_slow() => {
-                    format!("; {} is slow, so try again or sign fewer at once", scheme.mta)
-                }
-                None => String::new(),
-            };
-            Status::unavailable(format!("key {key} got no usable presignatures in time{why}"))
-        };
-        for _ in 0..MAX_ATTEMPTS {
-            let peer = self.link.connection().await?;
-            let take = async {
-                let name = &signing.key.info.name;
-                let in_use = self.use_of(&signing.key.info).clone().read_owned().await;
-                let key = self.session.key(name).await?;
-                self.supply
-                    .take(&key, signing.targets.len())
-                    .await
-                    .map(|spent| (in_use, key, spent))
-            };
-            let (in_use, key, spent) = tokio::select! {
-                biased;
-                lost = peer.lost() => return Err(lost),
-                taken = timeout_at(deadline, take) => taken.map_err(|_| starved())??,
-            };
-            let attempt = attempt(peer, key, signing.clone(), message.clone(), spent)
-                .inspect(|_| drop(in_use));
-            match self.session.node.detach(Priority::Foreground, attempt).await {
-                Err(unknown) if unknown.code() == Code::Aborted => {
-                    let (terms, reason) = (signing.authorised.terms(), unknown.message());
-                    tracing::warn!(request_id = %terms.request_id, key = %terms.key, reason, "trying again");
-                }
-                result => return result,
+        let (key, deadline) = (&signing.key.info, Instant::now() + MAX_WAIT);
+        let mut lineup = Lineup::new(self.cosigners_of(key), key.parties.len());
+        loop {
+            let (cosigner, peer) = lineup.next().await?;
+            match cosigner.sign(&peer, signing, message, deadline).await {
+                Err(failure) => lineup.pass_over(cosigner, failure).await?,
+                signed => return signed,
             }
         }
-        Err(starved())
+    }
+}
+
+impl Cosigner {
+    async fn sign(
+        &self,
+        peer: &PeerConnection,
+        signing: &Arc<Signing>,
+        message: &v1::BatchSignRequest,
+        deadline: Instant,
+    ) -> Reply<Vec<Signature>> {
+        let (session, name, mut attempts) = (&self.session, &signing.key.info.name, 0);
+        while attempts < MAX_ATTEMPTS {
+            let key = session.key(name).await?;
+            key.check_enabled()?;
+            let taken = tokio::select! {
+                biased;
+                taken = timeout_at(deadline, self.supply.take(&key, signing.targets.len())) => taken,
+                lost = peer.lost() => return Err(lost),
+            };
+            let failure = match taken {
+                Err(_) => break,
+                Ok(Err(failure)) => failure,
+                Ok(Ok(spent)) => {
+                    let attempt =
+                        attempt(peer.clone(), key.clone(), signing.clone(), message.clone(), spent);
+                    match session.node.detach(Priority::Foreground, attempt).await {
+                        Err(failure) => failure,
+                        signed => return signed,
+                    }
+                }
+            };
+            if failure.code() == Code::OutOfRange {
+                peer.settle_epochs(std::slice::from_ref(name)).await?;
+            }
+            // A refresh takes a client's approval, so P2 cannot use one to get more tries.
+            if session.is_current(&key).await {
+                if !matches!(failure.code(), Code::Aborted | Code::OutOfRange) {
+                    return Err(failure);
+                }
+                let (terms, reason) = (signing.authorised.terms(), failure.message());
+                tracing::warn!(request_id = %terms.request_id, key = %terms.key, reason, "trying again");
+                attempts += 1;
+            } else if !is_absence(&failure) && failure.code() != Code::Aborted {
+                return Err(failure);
+            }
+        }
+        Err(self.starved(&signing.key))
+    }
+
+    fn starved(&self, key: &Key) -> Status {
+        let (name, scheme) = (&key.info.name, key.info.spec.scheme);
+        let why = match self.supply.preparation(scheme).progress() {
+            Some(setup) => format!("; the pair's setup is still {}", setup.activity),
+            None if scheme.mta.is_slow() => {
+                format!("; {} is slow, so try again or sign fewer at once", scheme.mta)
+            }
+            None => String::new(),
+        };
+        Status::unavailable(format!("key {name} got no usable presignatures in time{why}"))
     }
 }
 
@@ -124,7 +161,7 @@ async fn attempt(
 async fn cosign(
     peer: &PeerConnection,
     key: &Key,
-    Signing { targets, weight, .. }: &Signing,
+    Signing { authorised, targets, weight, .. }: &Signing,
     message: &v1::BatchSignRequest,
     spent: Spent,
 ) -> Reply<Vec<Signature>> {
@@ -134,7 +171,7 @@ async fn cosign(
     let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng())).await;
     let (pending, question) = session.judge("signing", asked).await?;
 
-    session.check_may_sign(&key.info.name).await?;
+    session.check_may_sign(authorised).await?;
     let request = v1::CosignRequest {
         request: Some(message.clone()),
         presignatures: sets,
@@ -144,5 +181,5 @@ async fn cosign(
     let answer = peer.call(|mut stub| async move { stub.cosign(request).await }).await?;
     let finished = weight.run(|| pending.finish(&answer.message, &mut rng())).await;
     let signatures = session.judge("signing", finished).await?;
-    session.check_may_sign(&key.info.name).await.map(|()| signatures)
+    session.check_may_sign(authorised).await.map(|()| signatures)
 }

@@ -106,13 +106,13 @@ impl Supply {
     /// Fills the key's pool in the background, if it is low.
     pub fn top_up(&self, key: &Arc<Key>) {
         let low = self.session.node.pools.depth(&self.session.pool_of(key)) < self.size.min;
-        if low && key.check_enabled().is_ok() {
+        if low && key.check_enabled().is_ok() && self.session.shares(&key.info) {
             self.schedule(&self.stock_of(key));
         }
     }
 
-    pub fn forget(&self, key: &Key) {
-        self.state.lock().stocks.remove(&key.info.epoch);
+    pub fn forget(&self, epoch: Epoch) {
+        self.state.lock().stocks.remove(&epoch);
     }
 
     /// How many keys of the fast schemes wait for a batch that no request needs yet.
@@ -201,7 +201,7 @@ impl Job<'_> {
 
     /// For an epoch that is over. Its stock holds the old share, so that goes too.
     pub fn obsolete(self) {
-        self.supply.forget(self.key());
+        self.supply.forget(self.key().info.epoch);
         let failure = Status::unavailable(format!("key {} has changed", self.key().info.name));
         self.failed(failure);
     }

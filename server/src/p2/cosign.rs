@@ -5,10 +5,11 @@ use twinsign_core::protocol::answer;
 use twinsign_proto::{convert_all, v1};
 
 use super::check_version;
-use super::epoch::check_epoch;
+use crate::admit::Signing;
 use crate::compute::rng;
+use crate::keys::other_epoch;
 use crate::pool::Set;
-use crate::session::{Session, Signing};
+use crate::session::Session;
 use crate::{Reply, invalid};
 
 /// Must not be cancelled, because it may have to freeze the peer.
@@ -25,14 +26,17 @@ async fn answer_or_refuse(
 ) -> Reply<v1::CosignResponse> {
     let node = &session.node;
     check_version(session, request.protocol_version)?;
-    let signing = session.admit(None, message).await?;
-    let Signing { key, targets, weight, .. } = &signing;
+    let signing = node.admit(None, message).await?;
+    let Signing { authorised, key, targets, weight, .. } = &signing;
+    session.check_shares(&key.info)?;
 
     let sets: Vec<Set> = convert_all("presignatures", request.presignatures).map_err(invalid)?;
     if sets.len() > targets.len() || sets.iter().map(Set::len).sum::<usize>() != targets.len() {
         return Err(Status::invalid_argument("name exactly one presignature for each item"));
     }
-    sets.iter().try_for_each(|set| check_epoch(session, key, set.epoch))?;
+    if let Some(set) = sets.iter().find(|set| set.epoch != key.info.epoch) {
+        return Err(other_epoch(session, &key.info, &set.epoch.0));
+    }
     let presignatures = node.pools.spend(&session.pool_of(key), &sets)?.open(key.share()?).await?;
 
     // The commit overlaps with the arithmetic, and the answer waits for both.
@@ -43,7 +47,7 @@ async fn answer_or_refuse(
     let answered = session.judge("signing", answered).await;
     committed.await?;
     let message = answered?.into_bytes();
-    session.check_may_sign(&key.info.name).await?;
+    session.check_may_sign(authorised).await?;
     node.note_signed(&signing);
     Ok(v1::CosignResponse { message })
 }

@@ -1,36 +1,38 @@
 //! P2's side of the runs that P1 leads on one stream.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
+use twinsign_core::api::Name;
 use twinsign_core::key::KeySpec;
 use twinsign_core::protocol::{Batch, PairSetup, Presigner, Role};
 use twinsign_proto::v1::{self, run_request};
 
-use super::{changes, key_in_epoch};
 use crate::audit::Changing;
 use crate::compute::{Priority, rng};
 use crate::config::PoolSize;
-use crate::link::Conversation;
+use crate::keys::{Key, Slot, other_epoch};
+use crate::meeting::{self, Incoming, Part};
+use crate::p1::P1;
 use crate::pair_setups::Generation;
 use crate::session::Session;
 use crate::{Reply, invalid};
 
 struct Runs {
     session: Session,
-    conversation: Conversation<v1::RunResponse, v1::RunRequest>,
+    conversation: Incoming,
     presigner: Option<(Generation, Presigner)>,
 }
 
-/// Must not be cancelled. Any error ends the stream, and its setup with it.
+/// Must not be cancelled. Any error ends the stream, and its setup with it. So does a meeting.
 pub async fn serve_runs(
-    session: Session,
-    conversation: Conversation<v1::RunResponse, v1::RunRequest>,
+    p1: Arc<P1>,
+    conversation: Incoming,
     stopping: CancellationToken,
-) -> Reply<Infallible> {
-    let mut runs = Runs { session, conversation, presigner: None };
+) -> Reply<()> {
+    let session = conversation.session().clone();
+    let mut runs = Runs { session: session.clone(), conversation, presigner: None };
     loop {
         let request = tokio::select! {
             biased;
@@ -38,15 +40,24 @@ pub async fn serve_runs(
             request = runs.conversation.receive_whenever() => request?,
         };
         match request.frame {
-            Some(run_request::Frame::Keygen(request)) => {
-                let result = changes::create(&runs.session, &mut runs.conversation, &request).await;
-                runs.session.note_if_refused(Changing(request), result).await?
+            Some(run_request::Frame::Keygen(keygen)) => {
+                let v1::Keygen { request, meeting_id } = *keygen;
+                let part = Part::Follow { leader: runs.conversation.into(), id: &meeting_id };
+                let request = request.unwrap_or_default();
+                let result = meeting::create_key(&p1, part, &request).await.map(drop);
+                return session.note_if_refused(Changing(request), result).await;
             }
-            Some(run_request::Frame::Refresh(v1::Refresh { request, key })) => {
-                let (request, held) = (request.unwrap_or_default(), key.unwrap_or_default());
+            Some(run_request::Frame::Refresh(refresh)) => {
+                let v1::Refresh { request, meeting_id, standing } = *refresh;
+                let part = Part::Follow { leader: runs.conversation.into(), id: &meeting_id };
+                let (request, standing) =
+                    (request.unwrap_or_default(), standing.unwrap_or_default());
                 let result =
-                    changes::refresh(&runs.session, &mut runs.conversation, &request, &held).await;
-                runs.session.note_if_refused(Changing(request), result).await?
+                    meeting::refresh_key(&p1, part, &request, Some(&standing)).await.map(drop);
+                return session.note_if_refused(Changing(request), result).await;
+            }
+            Some(run_request::Frame::Join(id)) => {
+                return session.node.rendezvous.join(&id, runs.conversation).await;
             }
             Some(run_request::Frame::PairSetup(spec)) => runs.make_pair_setup(spec).await?,
             Some(run_request::Frame::StreamSetup(request)) => runs.set_up(request).await?,
@@ -56,6 +67,19 @@ pub async fn serve_runs(
             }
         }
     }
+}
+
+/// The key in the epoch that P1 names. P1 may have heard of that a moment before us.
+async fn key_in_epoch(session: &Session, name: &Name, epoch: &[u8]) -> Reply<Arc<Key>> {
+    let keys = &session.node.keys;
+    let is_it = |slot: &Slot| matches!(slot, Slot::Confirmed(key) if key.info.epoch.0 == epoch);
+    let mut slot = keys.slot(name).await?;
+    if !is_it(&slot) {
+        slot = keys.lock(name).await?.1;
+    }
+    let key = slot.key().ok_or_else(|| Status::not_found(format!("there is no key {name}")))?;
+    session.check_shares(&key.info)?;
+    if is_it(&slot) { Ok(key.clone()) } else { Err(other_epoch(session, &key.info, epoch)) }
 }
 
 impl Runs {
@@ -69,7 +93,7 @@ impl Runs {
         let start = PairSetup::make(&session.pair(), Role::P2, scheme, &mut rng());
         let (setup, last) = self.conversation.run("setup", Priority::Slow, start).await?;
         session.keep_pair_setup(scheme, generation, Arc::new(setup)).await?;
-        self.conversation.finish(last, None).await
+        self.conversation.finish(last).await
     }
 
     async fn set_up(&mut self, request: v1::StreamSetup) -> Reply<()> {
@@ -81,12 +105,14 @@ impl Runs {
         let start = Presigner::set_up(&self.session.pair(), &setup, &mut rng());
         let (presigner, last) = self.conversation.run("setup", Priority::of(scheme), start).await?;
         self.presigner = Some((generation, presigner));
-        self.conversation.finish(last, None).await
+        self.conversation.finish(last).await
     }
 
     async fn presign(&mut self, request: v1::Presign) -> Reply<()> {
         let (session, count) = (&self.session, request.count as usize);
-        let key = key_in_epoch(session, &request.key.unwrap_or_default()).await?;
+        let key =
+            key_in_epoch(session, &request.key_name.parse().map_err(invalid)?, &request.epoch)
+                .await?;
         let (pools, pool, scheme) =
             (&session.node.pools, session.pool_of(&key), key.info.spec.scheme);
         self.conversation.allow_long_turns(false);
@@ -114,6 +140,6 @@ impl Runs {
             self.conversation.run("presigning", Priority::of(scheme), start).await?;
         self.presigner = Some((generation, presigner));
         session.add_batch(&key, session.store_batch(&key, batch).await?).await?;
-        self.conversation.finish(last, None).await
+        self.conversation.finish(last).await
     }
 }

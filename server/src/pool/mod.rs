@@ -24,6 +24,7 @@ pub use self::set::Set;
 pub use self::witness::Witness;
 use self::witness::{Entry, Testimony};
 use crate::Reply;
+use crate::peer::Peer;
 use crate::seal::SealingKey;
 use crate::store::{BatchHeader, Change, Opened, Stamp};
 
@@ -120,8 +121,11 @@ impl Pools {
         self.pools.lock().get(pool).map_or(0, |pool| pool.depth)
     }
 
-    pub fn total_depth(&self, role: Role) -> usize {
-        self.pools.lock().iter().filter(|(id, _)| id.role == role).map(|(_, pool)| pool.depth).sum()
+    /// With every peer, in the role that we have toward it.
+    pub fn total_depth(&self, peers: &[Arc<Peer>]) -> usize {
+        let in_use =
+            |id: &PoolId| peers.iter().any(|peer| (&peer.name, peer.role) == (&id.peer, id.role));
+        self.pools.lock().iter().filter(|(id, _)| in_use(id)).map(|(_, pool)| pool.depth).sum()
     }
 
     /// Puts a batch on disk. It cannot be used before [`Self::add`].

@@ -1,37 +1,43 @@
-//! `init --local`: the steps of two operators and a client, all on one machine.
+//! `init --local`: the steps of each operator and a client, all on one machine.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use twinsign_client::encryption::Recipient;
-use twinsign_client::enrol::{self, GATEWAY_CALLER};
+use twinsign_client::enrol::{self, GATEWAY_CALLER, Pinning};
 
 use super::{Layout, NewGrant, NewParty, add_client, card_of, pair};
 use crate::config::{Config, Overrides};
 
-pub const PARTIES: [&str; 2] = ["p1", "p2"];
 const CLIENT: &str = "client";
+/// Beyond this many, the parties' own ports leave no room for those of their metrics.
+const MAX_PARTIES_WITH_METRICS: usize = 9;
 
-/// Where the pair will run.
+/// Where the parties will run. Each list has an entry for each party.
 pub struct Plan {
-    pub hosts: [String; 2],
-    pub ports: [u16; 2],
+    pub hosts: Vec<String>,
+    pub ports: Vec<u16>,
     pub gateway_port: u16,
-    pub backup_recipients: Option<[Recipient; 2]>,
+    pub backup_recipients: Option<Vec<Recipient>>,
     pub throwaway: bool,
 }
 
 impl Plan {
-    pub fn loopback() -> [String; 2] {
-        ["127.0.0.1"; 2].map(Into::into)
+    pub fn loopback(parties: usize) -> Vec<String> {
+        vec!["127.0.0.1".into(); parties]
     }
 
-    fn party(&self, index: usize) -> Result<NewParty> {
+    pub fn names(&self) -> Vec<String> {
+        (1..=self.ports.len()).map(|number| format!("p{number}")).collect()
+    }
+
+    fn party(&self, index: usize, name: &str) -> Result<NewParty> {
         Ok(NewParty {
-            name: PARTIES[index].parse()?,
+            name: name.parse()?,
             address: format!("{}:{}", self.hosts[index], self.ports[index]).parse()?,
-            backup_recipient: self.backup_recipients.as_ref().map(|both| both[index].clone()),
+            backup_recipient: self.backup_recipients.as_ref().map(|all| all[index].clone()),
             throwaway: self.throwaway,
+            has_metrics: !self.throwaway && self.ports.len() <= MAX_PARTIES_WITH_METRICS,
         })
     }
 }
@@ -50,33 +56,38 @@ impl Layout {
     }
 
     /// The client is paired last.
-    pub fn is_complete(&self) -> bool {
-        twinsign_client::config::Config::load(&self.client_config()).is_ok()
-            && PARTIES.iter().all(|party| self.daemon_config(party).exists())
+    pub fn is_complete(&self, plan: &Plan) -> bool {
+        let client = twinsign_client::config::Config::load(&self.client_config());
+        client.is_ok_and(|client| client.parties.len() == plan.ports.len())
+            && plan.names().iter().all(|party| self.daemon_config(party).exists())
     }
 
-    /// Refuses, and writes nothing, if any of the three folders holds anything.
+    /// Refuses, and writes nothing, if any of the folders holds anything.
     pub fn create_local(&self, plan: &Plan) -> Result<()> {
-        let parties = [plan.party(0)?, plan.party(1)?];
-        let folders = [PARTIES[0], PARTIES[1], CLIENT].map(|name| self.0.join(name));
-        folders.iter().try_for_each(|folder| enrol::ensure_unused(folder))?;
+        let names = plan.names();
+        let parties = names.iter().enumerate().map(|(index, name)| plan.party(index, name));
+        let parties = parties.collect::<Result<Vec<_>>>()?;
+        let mut folders = names.iter().map(String::as_str).chain([CLIENT]);
+        folders.try_for_each(|folder| enrol::ensure_unused(&self.0.join(folder)))?;
 
-        let create = |party| {
-            let config = Config::load_unpaired(&self.create_party(party)?, &Overrides::default())?;
-            anyhow::Ok((card_of(&config)?, config))
-        };
-        let ((p1_card, p1), (p2_card, p2)) = (create(&parties[0])?, create(&parties[1])?);
+        let create =
+            |party| Config::load_unpaired(&self.create_party(party)?, &Overrides::default());
+        let configs = parties.iter().map(create).collect::<Result<Vec<_>>>()?;
+        let cards = configs.iter().map(card_of).collect::<Result<Vec<_>>>()?;
         let client = enrol::create_client(&self.client_dir(), &CLIENT.parse()?, plan.gateway_port)?;
-        let client_card =
-            enrol::card_of(&twinsign_client::config::Config::load_unpaired(&client)?)?;
+        let client = twinsign_client::config::Config::load_unpaired(&client)?;
+        let client_card = enrol::card_of(&client)?;
 
-        let operations = ["create", "import", "sign", "refresh", "retire", "audit"].map(Into::into);
+        let operations =
+            ["create", "import", "sign", "refresh", "retire", "audit", "freeze"].map(Into::into);
         let everything = NewGrant { keys: vec!["*".into()], operations: operations.into() };
-        for (party, peer) in [(&p1, &p2_card), (&p2, &p1_card)] {
-            pair(party, peer)?;
+        for party in &configs {
+            let others: Vec<_> =
+                cards.iter().filter(|card| card.name != party.name).cloned().collect();
+            pair(party, &others, &Pinning::default())?;
             let paired = Config::load(&party.source, &party.overrides)?;
             add_client(&paired, &client_card, Some(&everything))?;
         }
-        enrol::pin_parties(&client, [&p1_card, &p2_card])
+        enrol::pin_parties(&client, &cards, &Pinning::default())
     }
 }

@@ -15,7 +15,7 @@ use twinsign_client::files::{ensure_private_dir, write_new};
 use twinsign_client::transport::Address;
 use twinsign_core::api::Name;
 
-pub use self::local::{PARTIES, Plan};
+pub use self::local::Plan;
 pub use self::pins::{NewGrant, add_client, pair, remove_client};
 use crate::config::{Config, Own};
 use crate::seal::SealingKey;
@@ -29,8 +29,9 @@ pub struct NewParty {
     pub address: Address,
     /// Without it, an identity is made for the operator to move away.
     pub backup_recipient: Option<Recipient>,
-    /// It will not outlive one process, so it leaves no witness behind and takes no fixed port.
+    /// It will not outlive one process, so it leaves no witness behind.
     pub throwaway: bool,
+    pub has_metrics: bool,
 }
 
 impl NewParty {

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, InlineTable, value};
 use twinsign_client::config::read_identity;
-use twinsign_client::enrol::{Card, Editor};
+use twinsign_client::enrol::{Card, Editor, Pinning};
 use twinsign_core::api::Name;
 
 use crate::access::Caller;
-use crate::config::{Config, Own, Trust};
+use crate::config::{Config, Own, Trust, check_apart};
 
 /// As in the config file.
 pub struct NewGrant {
@@ -15,33 +15,39 @@ pub struct NewGrant {
     pub operations: Vec<String>,
 }
 
-/// Pins the other party, or takes up its new CA and address. At first, the party whose name sorts
-/// first becomes P1.
-pub fn pair(config: &Config, peer: &Card) -> Result<()> {
-    let (address, own) = (&peer.as_party()?.address, read_identity(&config.identity)?.public());
-    ensure!(own != peer.identity_key, "that is this party's own card; give it the other party's");
-    ensure!(
-        config.name != peer.name,
-        "both parties are named {}; run init again for one",
-        peer.name
-    );
-    config.check_apart(&config.authority()?, &peer.authority)?;
-    let calls_peer = match config.peers.first() {
-        Some(known) => {
-            ensure!(known.name == peer.name, "this party is paired with {} already", known.name);
-            known.address.is_some()
-        }
-        None => config.name < peer.name,
-    };
-
-    let mut editor = Editor::open(&config.source)?;
-    let comment =
-        "With the peer's address this daemon takes clients' requests. Without, it co-signs.";
-    let entry = editor.pin("peers", peer, comment)?;
-    if calls_peer {
-        entry["address"] = value(address.to_string());
+/// Pins other parties, or takes up their new CAs and addresses. Of any two, the one whose name
+/// sorts first is P1.
+pub fn pair(config: &Config, cards: &[Card], pinning: &Pinning) -> Result<()> {
+    let own = read_identity(&config.identity)?.public();
+    let mut authorities = config.peer_authorities()?;
+    for card in cards {
+        ensure!(own != card.identity_key, "that is this party's own card; give it the others'");
+        ensure!(
+            config.name != card.name,
+            "both parties are named {}; run init again for one",
+            card.name
+        );
+        authorities.insert(card.name.clone(), card.authority.clone());
     }
-    editor.name_deployment([own, peer.identity_key]);
+    check_apart(authorities.iter().chain([(&config.name, &config.authority()?)]))?;
+
+    let mut known: Vec<_> =
+        config.peers.iter().map(|peer| (peer.name.clone(), peer.identity_key)).collect();
+    known.push((config.name.clone(), own));
+    let mut editor = Editor::open(&config.source)?;
+    editor.admit_parties(&config.deployment, &known, cards, pinning)?;
+    for card in cards {
+        let comment =
+            "This daemon calls a peer that has an address, and co-signs for one that has none.";
+        let calls_peer = match config.peers.iter().find(|peer| peer.name == card.name) {
+            Some(known) => known.address.is_some(),
+            None => config.name < card.name,
+        };
+        let (address, entry) = (&card.as_party()?.address, editor.pin("peers", card, comment)?);
+        if calls_peer {
+            entry["address"] = value(address.to_string());
+        }
+    }
     save(editor, config)
 }
 
@@ -55,7 +61,7 @@ pub fn add_client(config: &Config, client: &Card, grant: Option<&NewGrant>) -> R
         ensure!(!clashes, "the card of {} has the CA and the TLS name of {caller}", client.name);
     }
     let mut editor = Editor::open(&config.source)?;
-    let comment = "A client needs a grant at both parties. A key is a name, \"hot-*\" or \"*\".";
+    let comment = "A client needs a grant at every party. A key is a name, \"hot-*\" or \"*\".";
     let entry = editor.pin("clients", client, comment)?;
     if let Some(NewGrant { keys, operations }) = grant {
         let lists =

@@ -11,14 +11,15 @@ pub fn config(party: &NewParty, id: &str, recipient: &Recipient) -> String {
     let (name, listen) = (&party.name, party.listen());
     let address = toml_edit::Value::from(party.address.to_string());
     let metrics_port = listen.port().saturating_add(METRICS_PORT_OFFSET);
-    let unless_throwaway = if party.throwaway { "# " } else { "" };
-    let witness = if cfg!(target_os = "linux") { unless_throwaway } else { "# " };
+    let only_if = |is_on| if is_on { "" } else { "# " };
+    let (metrics, witness) =
+        (only_if(party.has_metrics), only_if(cfg!(target_os = "linux") && !party.throwaway));
     format!(
-        r#"# Party {name} of a twinsign pair. Relative paths start at this file's folder.
+        r#"# Party {name} of a twinsign deployment. Relative paths start at this file's folder.
 deployment = "{UNPAIRED}"
 name = "{name}"
 listen = "{listen}"
-# Where the peer and the clients reach this daemon. It goes on its card and its certificate.
+# Where the peers and the clients reach this daemon. It goes on its card and its certificate.
 public_address = {address}
 
 identity = "identity.pem"
@@ -52,8 +53,8 @@ min = 16
 max = 4096
 
 # /metrics, /livez and /readyz, over plain HTTP with no authentication.
-{unless_throwaway}[metrics]
-{unless_throwaway}listen = "127.0.0.1:{metrics_port}"
+{metrics}[metrics]
+{metrics}listen = "127.0.0.1:{metrics_port}"
 
 # Changes to certificates and clients take effect within a second. The rest takes a restart.
 [tls]

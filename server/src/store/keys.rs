@@ -9,6 +9,9 @@ use super::{Result, Store};
 pub struct KeyRow {
     pub info: KeyInfo,
     pub confirmed: bool,
+    pub certificate: Vec<u8>,
+    pub disowned: bool,
+    pub last_act: String,
     pub revision: u64,
     pub deletable_at: u64,
     pub sealed_shares: Vec<u8>,
@@ -28,13 +31,6 @@ impl Store {
             "SELECT * FROM keys LEFT JOIN shares USING (shares_row) WHERE name > ? ORDER BY name LIMIT ?",
         );
         query.bind(after).bind(limit).fetch_all(&self.readers).await?.iter().map(parse).collect()
-    }
-
-    pub async fn confirmed_key_names(&self, after: &str, limit: u32) -> Result<Vec<Name>> {
-        let query = "SELECT name FROM keys WHERE name > ? AND confirmed ORDER BY name LIMIT ?";
-        let names: Vec<String> =
-            sqlx::query_scalar(query).bind(after).bind(limit).fetch_all(&self.readers).await?;
-        names.iter().map(|name| Ok(name.parse()?)).collect()
     }
 
     pub async fn confirmed_key_count(&self) -> Result<u64> {
@@ -65,6 +61,9 @@ fn parse(row: &SqliteRow) -> Result<KeyRow> {
     Ok(KeyRow {
         info,
         confirmed: row.try_get("confirmed")?,
+        certificate: row.try_get("certificate")?,
+        disowned: row.try_get("disowned")?,
+        last_act: row.try_get("last_act")?,
         revision: row.try_get("revision")?,
         deletable_at: row.try_get("deletable_at")?,
         sealed_shares: row.try_get("sealed")?,
@@ -72,7 +71,16 @@ fn parse(row: &SqliteRow) -> Result<KeyRow> {
 }
 
 pub(super) async fn put(connection: &mut SqliteConnection, row: &KeyRow) -> Result<()> {
-    let KeyRow { info, confirmed, revision, deletable_at, sealed_shares } = row;
+    let KeyRow {
+        info,
+        confirmed,
+        certificate,
+        disowned,
+        last_act,
+        revision,
+        deletable_at,
+        sealed_shares,
+    } = row;
     let name = info.name.as_str();
     let overwrite = sqlx::query_scalar(
         "UPDATE shares SET sealed = ?
@@ -95,24 +103,29 @@ pub(super) async fn put(connection: &mut SqliteConnection, row: &KeyRow) -> Resu
     // If another confirmed key has this name, the insert fails: it is never replaced.
     let clear = sqlx::query("DELETE FROM keys WHERE name = ? AND (id = ? OR NOT confirmed)");
     clear.bind(name).bind(&info.id[..]).execute(&mut *connection).await?;
-    sqlx::query("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
-        .bind(info.name.as_str())
-        .bind(&info.id[..])
-        .bind(info.spec.scheme.curve.as_str())
-        .bind(info.spec.kind.as_str())
-        .bind(info.spec.scheme.mta.as_str())
-        .bind(info.parties.iter().map(Name::as_str).collect::<Vec<_>>().join(" "))
-        .bind(&info.public_key.0[..])
-        .bind(&info.chain_code[..])
-        .bind(&info.epoch.0[..])
-        .bind(info.origin.as_str())
-        .bind(info.state.as_str())
-        .bind(info.state_version.cast_signed())
-        .bind(revision.cast_signed())
-        .bind(deletable_at.cast_signed())
-        .bind(confirmed)
-        .bind(shares_row)
-        .execute(connection)
-        .await?;
+    sqlx::query(
+        "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )
+    .bind(info.name.as_str())
+    .bind(&info.id[..])
+    .bind(info.spec.scheme.curve.as_str())
+    .bind(info.spec.kind.as_str())
+    .bind(info.spec.scheme.mta.as_str())
+    .bind(info.parties.iter().map(Name::as_str).collect::<Vec<_>>().join(" "))
+    .bind(&info.public_key.0[..])
+    .bind(&info.chain_code[..])
+    .bind(&info.epoch.0[..])
+    .bind(info.origin.as_str())
+    .bind(info.state.as_str())
+    .bind(info.state_version.cast_signed())
+    .bind(revision.cast_signed())
+    .bind(deletable_at.cast_signed())
+    .bind(confirmed)
+    .bind(certificate)
+    .bind(disowned)
+    .bind(last_act)
+    .bind(shares_row)
+    .execute(connection)
+    .await?;
     Ok(())
 }

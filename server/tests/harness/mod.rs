@@ -1,9 +1,10 @@
-//! Starts a pair as an operator would, and checks its signatures independently.
+//! Starts the parties as an operator would, and checks its signatures independently.
 // Each test program uses a part of it.
 #![allow(dead_code, unused_imports)]
 
 pub mod cards;
 mod daemon;
+mod mesh;
 mod tap;
 
 use std::fmt::Debug;
@@ -28,25 +29,35 @@ use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
 pub use self::daemon::{Backup, Daemon, TWINSIGND};
+pub use self::mesh::Mesh;
 pub use self::tap::{Passing, Run, Tap};
 
 /// What `init` gives an idle key.
 pub const IDLE_DEPTH: u64 = 16;
 
-pub struct Pair {
+/// Most tests have only the two.
+pub type Pair = Deployment;
+
+pub struct Deployment {
     pub p1: Daemon,
     pub p2: Daemon,
+    pub rest: Vec<Daemon>,
     pub dir: TempDir,
     _witnesses: TempDir,
     _port_claim: TcpListener,
 }
 
-impl Pair {
+impl Deployment {
     /// Runs `init --local`, and starts nothing.
     pub fn init() -> Self {
+        Self::init_with(2)
+    }
+
+    pub fn init_with(parties: usize) -> Self {
         Self::set_up(|dir, base_port| {
             let mut init = Command::new(TWINSIGND);
             init.args(["init", "--base-port", &base_port.to_string(), "--local"]).arg(dir);
+            init.args(["--parties", &parties.to_string()]);
             succeeded(init.output().unwrap());
         })
     }
@@ -61,14 +72,21 @@ impl Pair {
         let dir = TempDir::new().unwrap();
         fill(dir.path(), base_port);
         let _witnesses = TempDir::new_in("/dev/shm").unwrap();
-        let daemon = |name| Daemon::new(dir.path().join(name), _witnesses.path().join(name));
-        Self { p1: daemon("p1"), p2: daemon("p2"), dir, _witnesses, _port_claim }
+        let names = (1..)
+            .map(|number| format!("p{number}"))
+            .take_while(|name| dir.path().join(name).exists());
+        let mut daemons =
+            names.map(|name| Daemon::new(dir.path().join(&name), _witnesses.path().join(&name)));
+        let (p1, p2, rest) = (daemons.next().unwrap(), daemons.next().unwrap(), daemons.collect());
+        Self { p1, p2, rest, dir, _witnesses, _port_claim }
     }
 
     pub async fn started(mut self) -> Self {
-        self.p2.start().await;
-        self.p1.start().await;
+        for index in (0..self.daemons().count()).rev() {
+            self.party(index).start().await;
+        }
         self.ready().await;
+        self.linked().await;
         self
     }
 
@@ -111,7 +129,11 @@ impl Pair {
     }
 
     pub fn party(&mut self, index: usize) -> &mut Daemon {
-        if index == 0 { &mut self.p1 } else { &mut self.p2 }
+        [&mut self.p1, &mut self.p2].into_iter().chain(&mut self.rest).nth(index).unwrap()
+    }
+
+    pub fn daemons(&self) -> impl Iterator<Item = &Daemon> {
+        [&self.p1, &self.p2].into_iter().chain(&self.rest)
     }
 
     pub fn client_config_file(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ pub enum Passing<'a> {
     Answer(&'a v1::CosignRequest, &'a mut v1::CosignResponse),
     Discard,
     Vouch,
+    Compare(&'a mut Vec<v1::Standing>),
+    Compared(&'a mut Vec<v1::Standing>),
     State(&'a mut v1::FollowStateRequest),
     FromP1(Run, &'a mut v1::RunRequest),
     FromP2(Run, &'a mut v1::RunResponse),
@@ -32,9 +35,31 @@ pub enum Passing<'a> {
 pub enum Run {
     Keygen,
     Refresh,
+    /// Between two followers.
+    Joined,
     PairSetup,
     Setup,
     Presign,
+}
+
+impl<'a> Passing<'a> {
+    /// For a frame of a meeting: whether the caller sent it, and its message if it is not the first.
+    pub fn in_meeting(self) -> Option<(bool, Option<&'a mut Bytes>)> {
+        use v1::{run_request::Frame as Request, run_response::Frame as Response};
+        match self {
+            Self::FromP1(Run::Keygen | Run::Refresh | Run::Joined, frame) => match &mut frame.frame
+            {
+                Some(Request::Message(message)) => Some((true, Some(message))),
+                _ => Some((true, None)),
+            },
+            Self::FromP2(Run::Keygen | Run::Refresh | Run::Joined, frame) => match &mut frame.frame
+            {
+                Some(Response::Message(message)) => Some((false, Some(message))),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 /// False loses the message, and breaks its call or stream.
@@ -68,7 +93,7 @@ impl Tap {
             hook: Arc::new(Mutex::new(Box::new(|_| true))),
             code_of_loss: Arc::new(Mutex::new(Code::Unavailable)),
         };
-        let gate = Gate::new(&p2.credentials(), vec![(p1.authority(), super::name("p1"))]).unwrap();
+        let gate = Gate::new(&p2.credentials(), vec![(p1.authority(), p1.config().name)]).unwrap();
         let routes = Routes::new(PeerServiceServer::new(relay.clone()));
         let serve = async { gate.serve(listener, routes, std::future::pending()).await.unwrap() };
         Self { relay, _server: AbortOnDropHandle::new(tokio::spawn(serve)) }
@@ -151,6 +176,7 @@ impl PeerService for Relay {
             *run = match frame.frame {
                 Some(v1::run_request::Frame::Keygen(_)) => Run::Keygen,
                 Some(v1::run_request::Frame::Refresh(_)) => Run::Refresh,
+                Some(v1::run_request::Frame::Join(_)) => Run::Joined,
                 Some(v1::run_request::Frame::StreamSetup(_)) => Run::Setup,
                 Some(v1::run_request::Frame::PairSetup(_)) => Run::PairSetup,
                 Some(v1::run_request::Frame::Presign(_)) => Run::Presign,
@@ -189,6 +215,13 @@ impl PeerService for Relay {
         let mut request = request.into_inner();
         self.pass(Passing::State(&mut request))?;
         self.stub().follow_state(request).await.map_err(relayed)
+    }
+
+    async fn compare(&self, request: Request<v1::CompareRequest>) -> Reply<v1::CompareResponse> {
+        let mut request = request.into_inner();
+        self.pass(Passing::Compare(&mut request.keys))?;
+        let mut response = self.stub().compare(request).await.map_err(relayed)?;
+        self.pass(Passing::Compared(&mut response.get_mut().keys)).map(|()| response)
     }
 
     async fn vouch(&self, request: Request<v1::VouchRequest>) -> Reply<v1::VouchResponse> {

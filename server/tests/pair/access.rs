@@ -139,10 +139,10 @@ async fn p2_makes_no_key_that_the_client_did_not_ask_for() {
     tap.set(|passing| {
         if let Passing::FromP1(
             _,
-            v1::RunRequest { frame: Some(v1::run_request::Frame::Keygen(request)) },
+            v1::RunRequest { frame: Some(v1::run_request::Frame::Keygen(keygen)) },
         ) = passing
         {
-            request.name = "mine".into();
+            keygen.request.as_mut().unwrap().name = "mine".into();
         }
         true
     });
@@ -165,7 +165,7 @@ async fn a_certificate_opens_only_its_own_service() {
                 .await
                 .map(drop),
             PeerServiceClient::new(channel.clone())
-                .vouch(v1::VouchRequest { keys: vec![], nonce: vec![0; 32] })
+                .vouch(v1::VouchRequest { key_names: vec![], nonce: vec![0; 32] })
                 .await
                 .map(drop),
             AdminServiceClient::new(channel.clone())

@@ -70,6 +70,7 @@ async fn bad_key_requests_name_their_cause() {
     let mut stub = pair.stub(&pair.p1);
     let nonce = || vec![0; 32];
     let create = |name: &str, curve| v1::CreateKeyRequest {
+        parties: Vec::new(),
         name: name.into(),
         spec: Some(v1::KeySpec { curve, ..Default::default() }),
         request_id: "id".into(),

@@ -60,10 +60,10 @@ async fn p1_can_neither_read_nor_replace_the_share_of_p2() {
     tap.set(move |passing| {
         if let Passing::FromP1(
             _,
-            v1::RunRequest { frame: Some(run_request::Frame::Keygen(request)) },
+            v1::RunRequest { frame: Some(run_request::Frame::Keygen(keygen)) },
         ) = passing
         {
-            let import = request.import.as_mut().unwrap();
+            let import = keygen.request.as_mut().unwrap().import.as_mut().unwrap();
             let readable = import
                 .shares
                 .iter()

@@ -29,8 +29,8 @@ async fn a_name_gets_one_key_however_often_it_is_created() {
 
 #[tokio::test]
 async fn either_party_may_die_at_any_frame_of_keygen_and_the_retry_works() {
-    // P1's request, two greetings, three messages, and P2's word that it has stored its share.
-    const FRAMES: usize = 7;
+    // P1's request, five rounds, P2's signature, and both signatures.
+    const FRAMES: usize = 13;
     let (mut pair, tap) = Pair::tapped().await;
     for (victim, fatal) in (0..2).flat_map(|victim| (0..FRAMES).map(move |fatal| (victim, fatal))) {
         let (key, pid, mut seen) =
@@ -53,10 +53,8 @@ async fn either_party_may_die_at_any_frame_of_keygen_and_the_retry_works() {
 
         let client = pair.client();
         match client.create_key(&key, KeySpec::default(), new_request_id()).await {
-            // Only if nothing but the receipts was missing.
-            Err(error) => {
-                assert_eq!((error.code(), victim, fatal), (Code::AlreadyExists, 1, FRAMES - 1))
-            }
+            // Only if P2 had signed.
+            Err(error) => assert!(error.code() == Code::AlreadyExists && fatal >= FRAMES - 2),
             Ok(created) => assert_eq!(created.info.name, key),
         }
         pair.sign(&client.get_key(&key).await.unwrap().info, 1).await;
@@ -66,11 +64,10 @@ async fn either_party_may_die_at_any_frame_of_keygen_and_the_retry_works() {
 #[tokio::test]
 async fn a_key_is_not_shown_until_p1_knows_that_both_shares_are_stored() {
     let (pair, tap) = Pair::tapped().await;
-    tap.set(|passing| match passing {
-        Passing::FromP2(Run::Keygen, frame) => {
-            !matches!(frame.frame, Some(twinsign_proto::v1::run_response::Frame::Finished(_)))
-        }
-        _ => true,
+    // P2's signature follows its five rounds.
+    let mut from_p2 = 0..;
+    tap.set(move |passing| {
+        !matches!(passing.in_meeting(), Some((false, _))) || from_p2.next() != Some(5)
     });
     let (client, key) = (pair.impatient_client(), name("key"));
     client.create_key(&key, KeySpec::default(), new_request_id()).await.unwrap_err();
@@ -78,13 +75,10 @@ async fn a_key_is_not_shown_until_p1_knows_that_both_shares_are_stored() {
     assert_refused(client.get_key(&key).await, Code::NotFound, "no key");
     assert!(client.list_keys("", 0).await.unwrap().keys.is_empty());
 
-    // The name now belongs to the interrupted key, so another kind is not passed off as it.
-    let messages = KeySpec { kind: KeyKind::Messages, ..KeySpec::default() };
-    assert_refused(
-        client.create_key(&key, messages, new_request_id()).await,
-        Code::AlreadyExists,
-        "exists",
-    );
+    assert_eq!(pair.p2.sql("SELECT confirmed FROM keys").await, [0]);
+    assert!(pair.audit("p2").await.iter().all(|record| record["event"] != "key_created"));
+
+    client.create_key(&key, KeySpec::default(), new_request_id()).await.unwrap();
     pair.sign(&client.get_key(&key).await.unwrap().info, 1).await;
 }
 

@@ -68,7 +68,8 @@ fn init_never_replaces_a_setup() {
     };
     let before = snapshot();
     assert_failed(&init(&[]), "never replaces");
-    assert_failed(&init(&["--parties", "3"]), "exactly 2");
+    assert_failed(&init(&["--parties", "17"]), "2..=16");
+    assert_failed(&init(&["--parties", "3", "--if-missing"]), "never replaces");
     succeeded(init(&["--if-missing"]));
     assert_eq!(snapshot(), before);
 
@@ -87,7 +88,7 @@ async fn a_bad_config_fails_the_check_and_stops_the_daemon_with_its_cause() {
         (r#"["create","#, r#"["mint","#, "unknown variant `mint`"),
         ("retry_window_hours = 24", "retry_window_hours = 1", "at least 2"),
         ("min = 16", "min = 0", "1 <= min"),
-        ("p2-ca.pem", "ca.pem", "its peer share a CA"),
+        ("p2-ca.pem", "ca.pem", "p1 and p2 share a CA"),
         ("\"client-ca.pem\"", "\"ca.pem\"\ntls_name = \"p1\"", "share a CA and a TLS name"),
         (&client_key, &peer_key, "the peer's identity key"),
         (r#""guard""#, r#""data/guard""#, "outside data_dir"),

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use rustix::process::{Signal, kill_process};
 use tonic::Code;
 use twinsign_client::{KeyInfo, KeyKind, KeySpec, new_request_id};
-use twinsign_proto::v1::{self, run_request, run_response};
+use twinsign_proto::v1::{self, run_request};
 
 use crate::harness::*;
 
@@ -121,16 +121,14 @@ async fn no_request_fails_while_its_key_is_refreshed() {
 
 #[tokio::test]
 async fn either_party_may_die_at_any_step_of_a_refresh() {
-    // P1's request, two greetings, three messages, P2's signature, and P1's.
-    const STEPS: usize = 8;
+    // P1's request, five rounds, P2's signature, and both signatures.
+    const STEPS: usize = 13;
     let (mut pair, tap) = Pair::tapped().await;
     let mut key = pair.create("key", KeyKind::Hashes).await;
     for (victim, fatal) in (0..2).flat_map(|victim| (0..STEPS).map(move |fatal| (victim, fatal))) {
         let (pid, mut seen) = (pair.party(victim).pid(), 0);
         tap.set(move |passing| match passing {
-            Passing::FromP1(Run::Refresh, _)
-            | Passing::FromP2(Run::Refresh, _)
-            | Passing::Vouch => {
+            Passing::FromP1(Run::Refresh, _) | Passing::FromP2(Run::Refresh, _) => {
                 if seen == fatal {
                     kill_process(pid, Signal::KILL).unwrap();
                 }
@@ -184,26 +182,15 @@ async fn a_false_signature_on_the_epoch_freezes_the_peer_and_the_old_share_stays
     for cheater in 0..2 {
         let (mut pair, tap) = Pair::tapped().await;
         let key = pair.create("key", KeyKind::Hashes).await;
+        // Signatures follow the five rounds.
+        let mut sent = 0..;
         tap.set(move |passing| {
-            let held = match (cheater, passing) {
-                (
-                    1,
-                    Passing::FromP2(
-                        _,
-                        v1::RunResponse { frame: Some(run_response::Frame::Finished(finished)) },
-                    ),
-                ) => finished.new_epoch.as_mut(),
-                (
-                    0,
-                    Passing::FromP1(
-                        _,
-                        v1::RunRequest { frame: Some(run_request::Frame::Presign(presign)) },
-                    ),
-                ) => presign.key.as_mut(),
-                (0, Passing::Vouch) => return false,
-                _ => None,
-            };
-            held.into_iter().for_each(|held| held.signature[0] ^= 1);
+            if let Some((from_p1, Some(message))) = passing.in_meeting()
+                && from_p1 == (cheater == 0)
+                && sent.next() == Some(5)
+            {
+                *message = message.iter().map(|byte| byte ^ 1).collect();
+            }
             true
         });
         pair.impatient_client().refresh_key(&key, new_request_id()).await.unwrap_err();
@@ -246,12 +233,14 @@ async fn p2_destroyed_in_the_middle_of_a_refresh_comes_back_in_whichever_epoch_p
     for p1_switched in [false, true] {
         let (mut pair, tap) = Pair::tapped().await;
         let key = pair.create("key", KeyKind::Hashes).await;
+        let mut sent = [0, 0];
         tap.set(move |passing| match passing {
-            Passing::FromP2(Run::Refresh, frame) => {
-                p1_switched || !matches!(frame.frame, Some(run_response::Frame::Finished(_)))
-            }
-            Passing::Vouch | Passing::FromP1(Run::Presign, _) => false,
-            _ => true,
+            Passing::Compare(_) => false,
+            // Either P2's signature is lost, or P1's.
+            passing => passing.in_meeting().is_none_or(|(from_p1, message)| {
+                sent[usize::from(from_p1)] += usize::from(message.is_some());
+                sent[usize::from(p1_switched)] <= 5
+            }),
         });
         pair.impatient_client().refresh_key(&key, new_request_id()).await.unwrap_err();
         let (identity, backups) = (pair.p2.backup_identity(), pair.p2.backup_dir());

@@ -17,7 +17,7 @@ pub enum Command {
     List(Selection),
     /// Print one party's log as JSON Lines, ending with its signed checkpoint
     Export(Selection),
-    /// Check both parties' logs, or exported files of one party, oldest first
+    /// Check every party's log, or exported files of one party, oldest first
     Verify { files: Vec<PathBuf> },
     /// List what only one party has on record, and exit with 0 only if there is nothing
     Compare {
@@ -90,7 +90,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             output.rows(rows, &["only_at", "seq", "operation", "key", "request_id"])?;
             ensure!(
                 differences.is_empty(),
-                "{} are in one log only, and {matched} in both; if older records were archived, pass --days",
+                "{} are in one log only, and {matched} in two or more; if older records were archived, pass --days",
                 differences.len()
             );
             output.record(json!({ "matched": matched }))
@@ -141,7 +141,14 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
             format!("created key {} for {client}: {public_key}", request.terms.key)
         }
         Event::KeyRefreshed { client, request, epoch } => {
-            format!("refreshed key {} for {client}: epoch {epoch}", request.terms.key)
+            let mut text =
+                format!("refreshed key {} for {client}: epoch {epoch}", request.terms.key);
+            if let Action::RefreshKey { newcomers, .. } = &request.terms.action {
+                text.extend(
+                    newcomers.iter().map(|each| format!(", with {} as a newcomer", each.party)),
+                );
+            }
+            text
         }
         Event::OldShareErased { key, epoch } => {
             format!("erased the share of key {key} from before epoch {epoch}")
@@ -168,7 +175,8 @@ fn row(Record { seq, time, event, .. }: &Record) -> Value {
         Event::RefusalsCounted { caller, refusals } => {
             format!("refused {refusals} more calls from {caller}")
         }
-        Event::Frozen { scope, by } => format!("froze {scope} ({by:?})"),
+        Event::Frozen { scope, client: Some(client), .. } => format!("froze {scope} for {client}"),
+        Event::Frozen { scope, by, .. } => format!("froze {scope} ({by:?})"),
         Event::Unfrozen { scope } => format!("unfroze {scope}"),
         Event::RolledBack => "found its database rolled back".into(),
         Event::Pruned { through } => format!("pruned the records up to {}", through.seq),

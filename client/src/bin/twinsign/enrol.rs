@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::value_parser;
 use serde_json::json;
 use twinsign_client::Name;
 use twinsign_client::config::Config;
-use twinsign_client::enrol::{self, CERTIFICATE_DAYS, Card, Fingerprint};
+use twinsign_client::enrol::{self, CERTIFICATE_DAYS, PartyCards};
 use twinsign_client::process::date;
 use twinsign_client::transport::Credentials;
 
@@ -27,14 +27,8 @@ pub enum Command {
     },
     /// Print this client's public card, and on stderr its fingerprint
     Card,
-    /// Pin both parties, from their cards
-    Pair {
-        card: PathBuf,
-        other_card: PathBuf,
-        /// Once for each card, as its owner told it to you
-        #[arg(long, required = true)]
-        fingerprint: Vec<Fingerprint>,
-    },
+    /// Pin the parties, from their cards
+    Pair(PartyCards),
     /// Replace this client's TLS key and certificate. Nobody else has to do anything
     RenewCertificate {
         #[arg(long, default_value_t = CERTIFICATE_DAYS, value_parser = value_parser!(u16).range(1..=3650))]
@@ -51,7 +45,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             context.output.record(json!({ "config": config }))?;
             eprintln!(
                 "
-Next, send your card to both parties' operators, and pin theirs:
+Next, send your card to each party's operator, and pin theirs:
 
   export TWINSIGN_CONFIG={}
   twinsign card > {name}.card
@@ -61,11 +55,8 @@ Next, send your card to both parties' operators, and pin theirs:
             Ok(())
         }
         Command::Card => enrol::card_of(&own()?)?.print(),
-        Command::Pair { card, other_card, fingerprint } => {
-            ensure!(fingerprint.len() == 2, "give --fingerprint twice, once for each card");
-            let cards =
-                [&Card::read(&card, &fingerprint)?, &Card::read(&other_card, &fingerprint)?];
-            enrol::pin_parties(&own()?.source, cards)?;
+        Command::Pair(cards) => {
+            enrol::pin_parties(&own()?, &cards.read()?, &cards.pinning)?;
             let config = context.config()?;
             let parties: Vec<_> = config.parties.iter().map(|party| &party.name).collect();
             context.output.record(json!({ "deployment": config.deployment, "parties": parties }))

@@ -2,7 +2,6 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tonic::Code;
 use twinsign_client::files::open;
@@ -14,8 +13,9 @@ use twinsign_client::{
 use zeroize::Zeroizing;
 
 use crate::Context;
-use crate::output::{Output, write_lines};
+use crate::output::write_lines;
 use crate::progress::watch_first_refill;
+use crate::renew::{self, Which};
 
 /// What is fixed when a key is created.
 #[derive(Clone, Copy, clap::Args)]
@@ -38,18 +38,33 @@ impl From<SpecArgs> for KeySpec {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Among {
+    /// Give shares only to these, among them the first party [default: all]
+    #[arg(long, value_name = "P1,P2,…", value_delimiter = ',')]
+    parties: Option<Vec<Name>>,
+}
+
+impl Among {
+    fn apply(self, client: &Client) -> Result<Client> {
+        Ok(self.parties.into_iter().try_fold(client.clone(), Client::creating_among)?)
+    }
+}
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Generate a key between the two parties
+    /// Generate a key between the parties
     Create {
         name: Name,
         #[command(flatten)]
         spec: SpecArgs,
+        #[command(flatten)]
+        among: Among,
         /// With the same id, running this again gives the same key and no error
         #[arg(long, value_name = "ID")]
         request_id: Option<RequestId>,
     },
-    /// Show a key that both parties vouch for
+    /// Show a key that two parties vouch for
     Show {
         name: Name,
         /// Show the derived key at this path, such as m/0/7
@@ -61,13 +76,15 @@ pub enum Command {
     },
     /// List the keys: name, curve, kind, state, public key and presignatures
     List,
-    /// Give both parties new shares. The public key and the addresses stay
-    Refresh {
-        #[arg(required_unless_present = "all")]
-        name: Option<Name>,
-        /// Every key that is not deleted
-        #[arg(long, conflicts_with = "name")]
-        all: bool,
+    /// Give every party a new share. The public key and the addresses stay
+    Refresh(Which),
+    /// Give a lost party's successor a share, and make the lost one useless
+    Replace {
+        #[command(flatten)]
+        which: Which,
+        /// The party that holds no share; repeat it if several were lost
+        #[arg(long, required = true, value_name = "NAME", value_delimiter = ',')]
+        party: Vec<Name>,
     },
     /// Split an existing private key between the parties, and refresh it
     Import {
@@ -76,6 +93,8 @@ pub enum Command {
         file: PathBuf,
         #[command(flatten)]
         spec: SpecArgs,
+        #[command(flatten)]
+        among: Among,
     },
     /// Stop a key from signing. This also cancels a deletion
     Disable { name: Name },
@@ -84,7 +103,7 @@ pub enum Command {
     /// Disable a key and start the waiting period for its deletion
     Delete {
         name: Name,
-        /// The waiting period is over: erase both shares
+        /// The waiting period is over: erase every share
         #[arg(long)]
         confirm: bool,
     },
@@ -93,8 +112,13 @@ pub enum Command {
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     let (client, output, root) = (context.client()?, context.output, Path::default());
     let set_state = async |name: Name, state| {
-        output
-            .record(describe(&client.set_key_state(&name, state, new_request_id()).await?, &root)?)
+        let key = client.set_key_state(&name, state, new_request_id()).await?;
+        for party in &key.unconfirmed_by {
+            eprintln!(
+                "note: {party} has not confirmed this. If it is down, it catches up when it is back; `status` shows whether it has"
+            );
+        }
+        output.record(describe(&key, &root)?)
     };
     let show_new = async |key: Key| {
         output.record(describe(&key, &root)?)?;
@@ -102,9 +126,9 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Ok(())
     };
     match command {
-        Command::Create { name, spec, request_id } => {
+        Command::Create { name, spec, among, request_id } => {
             let id = request_id.unwrap_or_else(new_request_id);
-            show_new(client.create_key(&name, spec.into(), id).await?).await
+            show_new(among.apply(&client)?.create_key(&name, spec.into(), id).await?).await
         }
         Command::Show { name, path, pem: true } => {
             let pem = client.get_key(&name).await?.info.derive(&path)?.pem();
@@ -123,13 +147,11 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             })
             .await
         }
-        Command::Refresh { name: Some(name), .. } => {
-            let key = client.get_key(&name).await?;
-            output.record(describe(&client.refresh_key(&key.info, new_request_id()).await?, &root)?)
-        }
-        Command::Refresh { name: None, .. } => refresh_all(&client, output).await,
-        Command::Import { name, file, spec } => {
-            let key = client
+        Command::Refresh(which) => renew::run(context, which, &[]).await,
+        Command::Replace { which, party } => renew::run(context, which, &party).await,
+        Command::Import { name, file, spec, among } => {
+            let key = among
+                .apply(&client)?
                 .import_key(
                     &name,
                     spec.into(),
@@ -156,7 +178,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     }
 }
 
-async fn for_each_page(
+pub async fn for_each_page(
     client: &Client,
     mut visit: impl AsyncFnMut(Vec<Key>) -> Result<()>,
 ) -> Result<()> {
@@ -171,35 +193,6 @@ async fn for_each_page(
     }
 }
 
-/// One key that cannot be refreshed does not hold back the rest.
-async fn refresh_all(client: &Client, output: Output) -> Result<()> {
-    const AT_ONCE: usize = 8;
-    let mut failed = 0;
-    for_each_page(client, async |keys| {
-        let live = stream::iter(keys.iter().filter(|key| key.info.state != KeyState::Deleted));
-        let refresh = async |key: &Key| {
-            (key.info.name.clone(), client.refresh_key(&key.info, new_request_id()).await)
-        };
-        let mut results = std::pin::pin!(live.map(refresh).buffered(AT_ONCE));
-        while let Some((name, result)) = results.next().await {
-            match result {
-                Ok(key) => output.rows([describe(&key, &Path::default())?], &["name", "epoch"])?,
-                Err(error) if error.is_retryable() => {
-                    return Err(error).context(format!("stopped at key {name}"));
-                }
-                Err(error) => {
-                    eprintln!("key {name}: {error}");
-                    failed += 1;
-                }
-            }
-        }
-        Ok(())
-    })
-    .await?;
-    ensure!(failed == 0, "{failed} keys were not refreshed");
-    Ok(())
-}
-
 fn read_private_key(file: &std::path::Path, curve: CurveId) -> Result<PrivateKey> {
     const LIMIT: usize = 16 << 10;
     // The name is not repeated, because it may be the key itself, typed by mistake.
@@ -211,7 +204,7 @@ fn read_private_key(file: &std::path::Path, curve: CurveId) -> Result<PrivateKey
     PrivateKey::parse(&text, curve).context("cannot import the key")
 }
 
-fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Result<Value> {
+pub fn describe(Key { info, presignatures, deletable_at, .. }: &Key, path: &Path) -> Result<Value> {
     let derived = info.derive(path)?;
     let mut record = json!({
         "name": info.name.as_str(),
@@ -242,11 +235,13 @@ fn describe(Key { info, presignatures, deletable_at }: &Key, path: &Path) -> Res
 
 /// Creates the key unless it exists. One that exists must be of the same kind.
 pub async fn ensure(client: &Client, name: &Name, spec: KeySpec) -> Result<()> {
-    match client.create_key(name, spec, new_request_id()).await {
-        Err(error) if error.code() == Code::AlreadyExists => {
-            ensure!(client.get_key(name).await?.info.spec == spec, "key {name} is of another kind");
+    // Unlike creating one, looking works with a party down.
+    if client.get_key(name).await.is_err_and(|error| error.code() == Code::NotFound) {
+        match client.create_key(name, spec, new_request_id()).await {
+            Err(error) if error.code() == Code::AlreadyExists => {}
+            created => eprintln!("created key {name}: {}", hex::encode(created?.info.public_key.0)),
         }
-        created => eprintln!("created key {name}: {}", hex::encode(created?.info.public_key.0)),
     }
+    ensure!(client.key_info(name).await?.spec == spec, "key {name} is of another kind");
     Ok(())
 }

@@ -3,11 +3,13 @@
 mod audit;
 mod bench;
 mod enrol;
+mod freeze;
 mod hash_list;
 mod key;
 mod output;
 mod payload;
 mod progress;
+mod renew;
 mod sign;
 mod status;
 mod verify;
@@ -28,7 +30,7 @@ use crate::output::Output;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Create keys and sign with a twinsign pair.
+/// Create keys and sign with twinsign.
 #[derive(Parser)]
 #[command(name = "twinsign", version)]
 struct Cli {
@@ -69,8 +71,10 @@ enum Command {
     Sign(sign::Args),
     /// Check a signature
     Verify(verify::Args),
-    /// Show both parties on one screen, and exit with 0 only if signing works
+    /// Show every party on one screen, and exit with 0 only if signing works
     Status,
+    /// Stop a key, a client or everything at each party directly. Only their operators can undo it
+    Freeze(freeze::Args),
     /// List, export, verify and compare the parties' audit logs
     #[command(subcommand)]
     Audit(audit::Command),
@@ -144,6 +148,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Sign(args) => sign::run(&context, args).await,
         Command::Verify(args) => verify::run(&context, args).await,
         Command::Status => status::run(&context).await,
+        Command::Freeze(args) => freeze::run(&context, args).await,
         Command::Audit(command) => audit::run(&context, command).await,
         Command::Bench(args) => bench::run(&context, args).await,
         Command::Gateway { listen } => gateway(&context, listen).await,

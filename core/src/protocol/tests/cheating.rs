@@ -9,8 +9,6 @@ const COUNT: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 enum Stage {
-    Keygen,
-    Refresh,
     Setup,
     Presign,
     Online,
@@ -25,15 +23,8 @@ fn expected(stage: Stage, from: Role, path: &str) -> (Role, Abort) {
     let (role, check) = match (stage, from, field) {
         (_, _, "parameters") => return (receiver, Abort::OutOfStep),
         // The parties end with different run ids, so the first check fails.
-        (Keygen, _, "nonce") => (P1, Check::Proof),
-        (Refresh, _, "nonce") | (Refresh, P1, "hash" | "seed") => (P2, Check::Commitment),
         (Setup, _, "nonce") => return (P2, Abort::OutOfStep),
         (Presign, _, "nonce") => (P1, Check::OtExtension),
-
-        (Keygen, P1, "hash" | "share" | "chain_code_seed") => (P2, Check::Commitment),
-        (Keygen, P2, "share") => (P1, Check::Proof),
-        // P2 is free to choose its seed. The epochs then differ, and so do the receipts.
-        (Keygen, P2, "chain_code_seed") | (Refresh, P2, "seed") => return (P2, Abort::OutOfStep),
 
         // Any point is a fair move in a base OT, but its sender no longer knows the seeds.
         (Setup, P1, "pairs") | (Setup, P2, "a_point") => (P1, Check::OtExtension),
@@ -73,18 +64,7 @@ fn flow(spec: KeySpec, stage: Stage, seed: u64, tamper: Tamper) -> Outcome<Vec<S
         if now == stage { tamper(from, message) } else { honestly(from, message) }
     };
     let pair = pair(&mut seeded(99));
-    let keys = keygen(
-        &pair,
-        spec,
-        &mut |from, message| at(Stage::Keygen, from, message),
-        &mut rng(Stage::Keygen),
-    )?;
-    let keys = refresh(
-        &pair,
-        &keys,
-        &mut |from, message| at(Stage::Refresh, from, message),
-        &mut rng(Stage::Refresh),
-    )?;
+    let keys = keygen(&pair, spec, &mut seeded(98));
     let presigners = Some(set_up(
         &pair,
         spec.scheme,
@@ -162,9 +142,7 @@ fn cheat_on_each_field(spec: KeySpec, stage: Stage) {
 }
 
 #[test]
-fn keygen_refresh_and_setup() {
-    cheat_on_everything(KeyKind::Hashes, Stage::Refresh);
-    cheat_on_everything(KeyKind::Hashes, Stage::Keygen);
+fn the_setup() {
     cheat_on_everything(KeyKind::Hashes, Stage::Setup);
 }
 

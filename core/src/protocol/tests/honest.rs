@@ -110,14 +110,14 @@ fn batches_have_one_id_at_both_parties_that_never_repeats() {
 #[test]
 fn parties_that_are_out_of_step_do_not_call_each_other_cheats() {
     let mut signers = Signers::new(KeyKind::Hashes, 8);
-    let other = keygen(&signers.pair, KeySpec::default(), &mut honestly, &mut signers.rng).unwrap();
+    let other = keygen(&signers.pair, KeySpec::default(), &mut signers.rng);
     signers.keys.1.share = other.1.share;
     assert_eq!(signers.presign(1, &mut honestly).err(), Some((Role::P2, Abort::OutOfStep)));
 
     let rng = &mut seeded(8);
-    let (name, spec) = ("key".parse().unwrap(), KeySpec::default());
-    let p1 = generate_key(&pair(rng), Role::P1, &name, spec, rng);
-    let p2 = generate_key(&pair(rng), Role::P2, &name, spec, rng);
+    let [p1, p2] = pair_setups(on(MtaId::Ot))
+        .each_ref()
+        .map(|setup| Presigner::set_up(&pair(rng), setup, rng));
     assert_eq!(run(p1, p2, &mut honestly, rng).err(), Some((Role::P2, Abort::OutOfStep)));
 }
 
@@ -144,8 +144,8 @@ fn a_callers_own_mistakes_are_not_blamed_on_the_peer() {
 #[test]
 fn a_damaged_share_is_our_own_fault() {
     let mut signers = Signers::new(KeyKind::Hashes, 10);
-    // The secret, and the peer's point.
-    for damaged in [0..32, 66..98] {
+    // The secret, the index and the slope.
+    for damaged in [0..32, 32..33, 33..66] {
         let mut bytes = signers.keys.1.share.to_bytes();
         bytes[damaged].fill(0xff);
         let (share, rng) = (KeyShare::from_bytes(&bytes).unwrap(), &mut signers.rng);
@@ -165,20 +165,15 @@ fn the_greeting_covers_every_parameter_of_a_run() {
     let Signers { pair, keys: (key, _), rng, .. } = &mut Signers::new(KeyKind::Hashes, 11);
     let (other, messages) =
         (super::pair(rng), KeySpec { kind: KeyKind::Messages, ..key.info.spec });
-    let mut keygen = |pair: &Pair, name: &str, spec| {
-        parameters(generate_key(pair, Role::P1, &name.parse().unwrap(), spec, rng))
-    };
-    let mut seen = vec![
-        keygen(pair, "key", key.info.spec),
-        keygen(pair, "other", key.info.spec),
-        keygen(pair, "key", messages),
-    ];
     let pairs = [
+        pair.clone(),
         Pair { deployment: "other".parse().unwrap(), ..pair.clone() },
         Pair { p1: other.p1, ..pair.clone() },
         Pair { p2: other.p2, ..pair.clone() },
     ];
-    seen.extend(pairs.iter().map(|pair| keygen(pair, "key", key.info.spec)));
+    let setup = &pair_setups(on(MtaId::Ot))[0];
+    let mut seen: Vec<_> =
+        pairs.iter().map(|pair| parameters(Presigner::set_up(pair, setup, rng))).collect();
 
     for (spec, count) in [(key.info.spec, 1), (key.info.spec, 2), (messages, 1)] {
         let (presigner, _) = set_up(pair, on(MtaId::Ot), &mut honestly, &mut seeded(1)).unwrap();

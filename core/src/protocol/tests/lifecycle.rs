@@ -1,10 +1,8 @@
-//! Refresh, import, backup and recovery.
+//! Refresh, backup and recovery.
 
 use super::*;
-use crate::Secret;
-use crate::api::{ImportTerms, PublicShare};
 use crate::backup::{Label, ShareBackup};
-use crate::key::{KeyInfo, PrivateKey, PublicKey};
+use crate::key::KeyInfo;
 
 fn backup(party: &str, info: &KeyInfo, share: &KeyShare) -> Result<ShareBackup, String> {
     let identity = Identity::generate(&mut seeded(1));
@@ -16,6 +14,7 @@ fn backup(party: &str, info: &KeyInfo, share: &KeyShare) -> Result<ShareBackup, 
         revision: 0,
         written_at: 0,
         waiting_on: None,
+        certificate: Default::default(),
         key: info.clone(),
     };
     ShareBackup::decode(&ShareBackup::encode(label, Some(share), &identity).unwrap())
@@ -25,7 +24,7 @@ fn backup(party: &str, info: &KeyInfo, share: &KeyShare) -> Result<ShareBackup, 
 #[test]
 fn refreshed_shares_sign_for_the_same_key_and_do_not_mix_with_the_old() {
     let mut signers = Signers::new(KeyKind::Hashes, 1);
-    let new = refresh(&signers.pair, &signers.keys, &mut honestly, &mut signers.rng).unwrap();
+    let new = refresh(&signers.pair, &signers.keys, &mut signers.rng);
     let old = std::mem::replace(&mut signers.keys, new);
     let new = &signers.keys;
     assert_eq!(new.0.info, new.1.info);
@@ -35,8 +34,8 @@ fn refreshed_shares_sign_for_the_same_key_and_do_not_mix_with_the_old() {
         .map(|(party, key)| backup(party, &key.info, &key.share).unwrap());
     assert_eq!(new1.recover(&new2).unwrap().public_key(), old.0.info.public_key);
     assert_ne!(
-        *old.0.share.sum_with(&new.1.share, CurveId::Secp256k1),
-        *new.0.share.sum_with(&new.1.share, CurveId::Secp256k1)
+        *old.0.share.combine(&new.1.share, CurveId::Secp256k1),
+        *new.0.share.combine(&new.1.share, CurveId::Secp256k1)
     );
     assert!(old1.recover(&new2).err().unwrap().to_string().contains("different epochs"));
     assert!(
@@ -64,60 +63,13 @@ fn a_backup_is_checked_against_its_public_key_alone() {
     let mut damaged = key.share.to_bytes();
     damaged[31] ^= 1;
     for (info, share, cause) in [
-        (
-            key.info.clone(),
-            &KeyShare::from_bytes(&damaged).unwrap(),
-            "does not match its public share",
-        ),
-        (key.info.clone(), &other.share, "do not add up"),
+        (key.info.clone(), &KeyShare::from_bytes(&damaged).unwrap(), "does not fit the public key"),
+        (key.info.clone(), &other.share, "does not fit the public key"),
         (KeyInfo { epoch: other.info.epoch, ..key.info.clone() }, &key.share, "not of the epoch"),
     ] {
         assert!(backup("p1", &info, share).err().unwrap().contains(cause));
     }
-}
-
-#[test]
-fn an_import_needs_shares_that_add_up_to_the_approved_key() {
-    let (rng, key) =
-        (&mut seeded(5), PrivateKey::parse(&"42".repeat(32), CurveId::Secp256k1).unwrap());
-    let (pair, shares, name) = (pair(rng), key.split(rng), "key".parse().unwrap());
-    let start = |role: Role, public_key: PublicKey, parties: [&str; 2], rng: &mut StdRng| {
-        let public = |(party, (_, point)): (&str, &(_, PublicKey))| PublicShare {
-            party: party.parse().unwrap(),
-            point: *point,
-        };
-        let terms = ImportTerms {
-            public_key,
-            chain_code: [1; 32],
-            shares: parties.into_iter().zip(&shares).map(public).collect(),
-        };
-        let secret = Secret::new(*shares[role as usize].0);
-        import_key(&pair, role, (&name, KeySpec::default()), &terms, secret, rng)
-            .map_err(|cause| cause.to_string())
-    };
-    assert!(
-        start(Role::P2, shares[0].1, ["p1", "p2"], rng).err().unwrap().contains("do not add up")
-    );
-    assert!(
-        start(Role::P2, key.public_key(), ["p2", "p1"], rng)
-            .err()
-            .unwrap()
-            .contains("does not match")
-    );
-    assert!(
-        start(Role::P2, key.public_key(), ["p2", "p2"], rng)
-            .err()
-            .unwrap()
-            .contains("one share for each")
-    );
-
-    let [p1, p2] =
-        [Role::P1, Role::P2].map(|role| start(role, key.public_key(), ["p1", "p2"], rng).unwrap());
-    let keys = run(p1, p2, &mut honestly, rng).unwrap();
-    assert_eq!((&keys.0.info, keys.0.info.public_key), (&keys.1.info, key.public_key()));
-    Signers { pair, keys, presigners: None, rng: seeded(6) }
-        .sign(&messages(1), &mut honestly)
-        .unwrap();
+    assert!(backup("p2", &key.info, &key.share).err().unwrap().contains("another party's"));
 }
 
 #[test]

@@ -80,27 +80,27 @@ pub(crate) fn pair(rng: &mut StdRng) -> Pair {
     Pair { deployment: "test".parse().unwrap(), p1: party("p1"), p2: party("p2") }
 }
 
-pub(crate) fn keygen(
+fn meet(
     pair: &Pair,
-    spec: KeySpec,
-    tamper: Tamper,
+    mut start: impl FnMut(usize, &Group, &mut StdRng) -> Round<NewKey>,
     rng: &mut StdRng,
-) -> Outcome<(NewKey, NewKey)> {
-    let name = "key".parse().unwrap();
-    let p1 = generate_key(pair, Role::P1, &name, spec, rng);
-    let p2 = generate_key(pair, Role::P2, &name, spec, rng);
-    run(p1, p2, tamper, rng)
+) -> (NewKey, NewKey) {
+    let groups = group::tests::groups(&pair.deployment, &[pair.p1.clone(), pair.p2.clone()]);
+    let rounds = groups.iter().enumerate().map(|(index, group)| start(index, group, rng)).collect();
+    <[_; 2]>::try_from(group::tests::succeed(rounds, rng)).ok().unwrap().into()
 }
 
-pub(crate) fn refresh(
-    pair: &Pair,
-    keys: &(NewKey, NewKey),
-    tamper: Tamper,
-    rng: &mut StdRng,
-) -> Outcome<(NewKey, NewKey)> {
-    let p1 = refresh_key(pair, Role::P1, &keys.0.info, &keys.0.share, rng).unwrap();
-    let p2 = refresh_key(pair, Role::P2, &keys.1.info, &keys.1.share, rng).unwrap();
-    run(p1, p2, tamper, rng)
+pub(crate) fn keygen(pair: &Pair, spec: KeySpec, rng: &mut StdRng) -> (NewKey, NewKey) {
+    meet(pair, |_, group, rng| generate_key(group, &"key".parse().unwrap(), spec, rng), rng)
+}
+
+pub(crate) fn refresh(pair: &Pair, keys: &(NewKey, NewKey), rng: &mut StdRng) -> (NewKey, NewKey) {
+    let keys = [&keys.0, &keys.1];
+    meet(
+        pair,
+        |own, group, rng| refresh_key(group, &keys[own].info, &keys[own].share, rng).unwrap(),
+        rng,
+    )
 }
 
 pub(crate) fn on(mta: MtaId) -> Scheme {
@@ -150,8 +150,12 @@ impl Signers {
     pub fn of(spec: KeySpec, seed: u64) -> Self {
         let mut rng = seeded(seed);
         let pair = pair(&mut rng);
-        let keys = keygen(&pair, spec, &mut honestly, &mut rng).unwrap();
+        let keys = keygen(&pair, spec, &mut rng);
         Self { pair, keys, presigners: None, rng }
+    }
+
+    pub fn with(pair: Pair, keys: (NewKey, NewKey)) -> Self {
+        Self { pair, keys, presigners: None, rng: seeded(0) }
     }
 
     /// A share does not depend on the multiplication.

@@ -44,12 +44,3 @@ fn a_signature_verifies_only_with_its_low_s_its_recovery_id_and_its_curve() {
         assert!(!key.verifies(CurveId::P256, &digest, &forged), "{forged:?}");
     }
 }
-
-#[test]
-fn parties_that_name_different_curves_blame_nobody() {
-    let (rng, name) = (&mut seeded(3), "key".parse().unwrap());
-    let pair = pair(rng);
-    let p1 = generate_key(&pair, Role::P1, &name, KeySpec::default(), rng);
-    let p2 = generate_key(&pair, Role::P2, &name, spec(KeyKind::Hashes, MtaId::Ot), rng);
-    assert_eq!(run(p1, p2, &mut honestly, rng).err().unwrap().1, Abort::OutOfStep);
-}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use twinsign_client::enrol::{CERTIFICATE_DAYS, Card, Fingerprint};
+use twinsign_client::enrol::{CERTIFICATE_DAYS, Card, Fingerprint, PartyCards};
 use twinsign_client::process::date;
 use twinsign_client::transport::Credentials;
 use twinsign_core::api::Name;
@@ -21,8 +21,13 @@ pub enum Command {
     Check(ConfigArg),
     /// Print this party's public card, and on stderr its fingerprint
     Card(ConfigArg),
-    /// Pin the other party, from its card
-    Pair(CardArgs),
+    /// Pin the other parties, from their cards
+    Pair {
+        #[command(flatten)]
+        cards: PartyCards,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
     /// Enrol and revoke clients
     #[command(subcommand)]
     Client(ClientCommand),
@@ -30,7 +35,7 @@ pub enum Command {
     RenewCertificate {
         #[arg(long, default_value_t = CERTIFICATE_DAYS, value_parser = value_parser!(u16).range(1..=3650))]
         days: u16,
-        /// After a leak: replace the CA too. The peer and each client must then pin the new card
+        /// After a leak: replace the CA too. Each peer and client must then pin the new card
         #[arg(long)]
         new_ca: bool,
         #[command(flatten)]
@@ -47,7 +52,7 @@ pub enum ClientCommand {
         /// Key names, prefixes such as 'hot-*', or '*'
         #[arg(long, value_delimiter = ',', requires = "operations")]
         keys: Vec<String>,
-        /// Any of create, import, sign, refresh, retire, read and audit
+        /// Any of create, import, sign, refresh, retire, read, audit and freeze
         #[arg(long, value_delimiter = ',', requires = "keys")]
         operations: Vec<String>,
     },
@@ -82,9 +87,15 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Check(arg) => check(&arg),
         Command::Card(arg) => setup::card_of(&arg.load_unpaired()?)?.print(),
-        Command::Pair(args) => {
-            setup::pair(&args.config.load_unpaired()?, &args.read()?)?;
-            print(args.config.load()?.describe_pair()?)
+        Command::Pair { cards, config } => {
+            let before = config.load_unpaired()?;
+            setup::pair(&before, &cards.read()?, &cards.pinning)?;
+            let after = config.load()?;
+            print(after.describe_roles())?;
+            if before.peers.is_empty() || after.parties() == before.parties() {
+                return Ok(());
+            }
+            print("Restart the daemon, which takes up a new party only when it starts.")
         }
         Command::Client(command) => client(command),
         Command::RenewCertificate { days, new_ca, config } => {
@@ -94,7 +105,7 @@ pub fn run(command: Command) -> Result<()> {
             let until = date(Credentials::load(&config.tls)?.expires_at()).unwrap_or_default();
             print(format_args!("The new certificate is valid until {until}.\n{IN_EFFECT}"))?;
             if new_ca {
-                print("The peer and each client must now run `pair` with this party's new card.")?;
+                print("Each peer and client must now run `pair` with this party's new card.")?;
             }
             Ok(())
         }
@@ -104,7 +115,7 @@ pub fn run(command: Command) -> Result<()> {
 fn check(arg: &ConfigArg) -> Result<()> {
     let config = arg.load()?;
     let until = date(config.check_files()?).unwrap_or_default();
-    print(format_args!("{} is valid.\n{}", config.source.display(), config.describe_pair()?))?;
+    print(format_args!("{} is valid.\n{}", config.source.display(), config.describe_roles()))?;
     print(format_args!("Its certificate is valid until {until}."))?;
     print(format_args!("Clients: {}.", config.clients.len()))?;
     let mut overridden = config.overrides.names().filter(|name| *name != "TWINSIGND_CONFIG");

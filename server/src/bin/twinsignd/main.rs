@@ -19,7 +19,7 @@ use twinsign_server::{AdminClient, Daemon, Scope};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// One party of a two-party ECDSA signer.
+/// One party of an ECDSA signer in which any two parties sign.
 #[derive(Parser)]
 #[command(name = "twinsignd", version)]
 struct Cli {
@@ -33,7 +33,7 @@ enum Command {
     Demo,
     /// Run a throwaway pair and gateway on free ports; prints one JSON line when ready
     Dev,
-    /// Make one party's keys and config, or with --local those of two parties and a client
+    /// Make one party's keys and config, or with --local those of every party and a client
     Init(init::Args),
     #[command(flatten)]
     Enrol(enrol::Command),
@@ -45,7 +45,7 @@ enum Command {
     Reload(ConfigArg),
     /// Make the running daemon refuse, until you unfreeze it
     Freeze {
-        /// all, key.NAME or peer.NAME
+        /// all, key.NAME, peer.NAME or client.NAME
         scope: Scope,
         /// A note for whoever finds the freeze
         #[arg(long, default_value = "by the operator")]
@@ -55,7 +55,7 @@ enum Command {
     },
     /// Lift a freeze
     Unfreeze {
-        /// all, key.NAME or peer.NAME
+        /// all, key.NAME, peer.NAME or client.NAME
         scope: Scope,
         #[command(flatten)]
         config: ConfigArg,
@@ -66,7 +66,7 @@ enum Command {
     CheckBackups(offline::Check),
     /// Bring back a party, or keys that it has lost, from its backups. The daemon must be stopped
     Restore(offline::Restore),
-    /// Rebuild a private key from both parties' backups, with no daemon
+    /// Rebuild a private key from two parties' backups, with no daemon
     Recover(offline::Recover),
     /// Seal the database under a new master key. The daemon must be stopped
     RotateMasterKey(ConfigArg),

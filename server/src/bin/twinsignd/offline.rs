@@ -17,7 +17,7 @@ pub struct Backups {
     /// Backup files, or folders of them
     #[arg(required = true, value_name = "BACKUPS")]
     paths: Vec<PathBuf>,
-    /// The age identity that they are encrypted to; repeat it for a second party
+    /// The age identity that they are encrypted to; repeat it for each party
     #[arg(long, required = true, value_name = "FILE")]
     identity: Vec<PathBuf>,
 }
@@ -80,10 +80,13 @@ pub async fn restore(args: Restore) -> Result<()> {
     );
     let (overrides, found) = (Overrides::from_environment()?, args.backups.read(None)?);
     let restored = offline::restore(&args.config.config, &overrides, found, args.replace).await?;
-    for offline::Restored { key, waiting } in &restored {
+    for offline::Restored { key, waiting, confirmed } in &restored {
         let KeyInfo { name, state, epoch, .. } = key;
-        let or = waiting.map(|next| format!(", or in epoch {next} if the other party is"));
-        let or = or.unwrap_or_default();
+        let or = match waiting {
+            Some(next) => format!(", or in epoch {next} if another party is"),
+            None if *confirmed => String::new(),
+            None => ", if another party holds it too".into(),
+        };
         print(format_args!("restored key {name}, {state} in epoch {epoch}{or}"))?;
     }
     eprintln!(

@@ -14,7 +14,7 @@ use twinsign_client::{
 };
 use twinsign_server::Daemon;
 use twinsign_server::config::{Config, Overrides};
-use twinsign_server::setup::{Layout, PARTIES, Plan};
+use twinsign_server::setup::{Layout, Plan};
 
 use crate::print;
 
@@ -31,10 +31,10 @@ impl Pair {
     async fn start() -> Result<Self> {
         let bind = || TcpListener::bind("127.0.0.1:0");
         let (p1, p2, gateway_listener) = (bind().await?, bind().await?, bind().await?);
-        let ports = [p1.local_addr()?.port(), p2.local_addr()?.port()];
+        let ports = vec![p1.local_addr()?.port(), p2.local_addr()?.port()];
         let gateway_port = gateway_listener.local_addr()?.port();
         let plan = Plan {
-            hosts: Plan::loopback(),
+            hosts: Plan::loopback(ports.len()),
             ports,
             gateway_port,
             backup_recipients: None,
@@ -49,7 +49,7 @@ impl Pair {
         let stop = CancellationToken::new();
         let serve = gateway.serve(gateway_listener, stop.clone().cancelled_owned());
         let mut servers = vec![(stop, tokio::spawn(async { Ok(serve.await?) }))];
-        for (party, listener) in PARTIES.into_iter().zip([p1, p2]) {
+        for (party, listener) in plan.names().iter().zip([p1, p2]) {
             let daemon =
                 Daemon::open(&Config::load(&layout.daemon_config(party), &Overrides::default())?)
                     .await?;
@@ -102,7 +102,7 @@ pub async fn demo() -> Result<()> {
     const MESSAGE: &str = "hello, twinsign";
     logging::start("error")?;
     let pair = Pair::start().await?;
-    let [p1, p2] = pair.plan.ports;
+    let (p1, p2) = (pair.plan.ports[0], pair.plan.ports[1]);
     print(format_args!(
         "Started P1 on 127.0.0.1:{p1} and P2 on 127.0.0.1:{p2}, linked by mutual TLS.\n"
     ))?;

@@ -1,5 +1,6 @@
-//! Asks each party for itself, so that neither speaks for the other.
+//! Asks each party for itself, so that none speaks for another.
 
+mod differences;
 mod screen;
 
 use std::time::Duration;
@@ -7,7 +8,6 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
-use tonic::Code;
 use twinsign_client::config::{Config, Party, read_identity};
 use twinsign_client::process::{date, unix_time_millis};
 use twinsign_client::transport::Credentials;
@@ -40,11 +40,15 @@ pub async fn run(context: &Context) -> Result<()> {
         context.output.record(json!({
             "ready": problem.is_none(),
             "problem": problem,
+            "deployment": config.deployment,
+            "differences": differences::between(&answers),
             "certificate_expires_at": date(expires_at),
             "parties": answers.iter().map(Answer::to_json).collect::<Vec<_>>(),
         }))?;
     } else {
-        write_lines(screen::draw(&answers, problem.is_none(), expires_at).into_iter())?;
+        write_lines(
+            screen::draw(&config.deployment, &answers, problem.is_none(), expires_at).into_iter(),
+        )?;
     }
     match problem {
         Some(problem) => bail!("signing does not work: {}", printable(&problem)),
@@ -60,19 +64,36 @@ async fn ask<'a>(config: &Config, party: &'a Party) -> Result<Answer<'a>> {
     Ok(Answer { party, status: status.map_err(Error::Rpc), received_at_millis: unix_time_millis() })
 }
 
-/// A firewall may keep clients from P2, so only its refusal counts, and not its silence.
+/// Follows a request: past each daemon that is unavailable, and on to the co-signer of the first
+/// that is not. A firewall may keep clients from that one, so only its refusal counts.
 fn problem(config: &Config, answers: &[Answer]) -> Result<Option<String>> {
     let own = read_identity(&config.identity)?.public();
-    Ok(answers.iter().enumerate().find_map(|(index, answer)| match &answer.status {
-        Ok(status) if !status.ready => Some(status.problem.clone()),
-        Ok(status) => {
-            let mismatch = answer.mismatch(status, config, own, index == 0)?;
-            Some(format!("{} {mismatch}", answer.party.name))
-        }
-        Err(error) if index == 0 || error.code() == Code::Unauthenticated => {
-            Some(error.to_string())
-        }
-        Err(_) => None,
+    let mut absences = Vec::new();
+    for entry in answers[..answers.len() - 1].iter().filter(|answer| !answer.party.avoid) {
+        let status = match &entry.status {
+            Err(error) if error.is_unavailable() => {
+                absences.push(error.to_string());
+                continue;
+            }
+            Err(refusal) => return Ok(Some(refusal.to_string())),
+            Ok(status) if !status.ready && !status.refuses => {
+                absences.push(status.problem.clone());
+                continue;
+            }
+            Ok(status) if !status.ready => return Ok(Some(status.problem.clone())),
+            Ok(status) => status,
+        };
+        let cosigner = answers.iter().find(|answer| answer.party.name.as_str() == status.cosigner);
+        let at_cosigner = cosigner.and_then(|cosigner| match &cosigner.status {
+            Ok(status) => cosigner.mismatch(status, config, own, false),
+            Err(error) => (!error.is_unavailable()).then(|| error.to_string()),
+        });
+        return Ok(entry.mismatch(status, config, own, true).or(at_cosigner));
+    }
+    Ok(Some(if absences.is_empty() {
+        "the config avoids every entry".into()
+    } else {
+        absences.join("; ")
     }))
 }
 
@@ -83,18 +104,18 @@ impl Answer<'_> {
         status: &v1::GetStatusResponse,
         config: &Config,
         own: IdentityKey,
-        is_first: bool,
-    ) -> Option<&'static str> {
+        is_entry: bool,
+    ) -> Option<String> {
         let expires_in = APPROVAL_LIFETIME_SECONDS as f64 - self.skew_seconds(status);
         let in_time = (0.0..Approval::MAX_LIFETIME_SECONDS as f64).contains(&expires_in);
         [
             (
-                status.takes_requests || !is_first,
+                status.takes_requests || !is_entry,
                 "only co-signs; list the other party first in the config",
             ),
             (
                 status.deployment == config.deployment.as_str(),
-                "is in another deployment than the config names",
+                "is in another deployment than the config names; copy `deployment` from its config",
             ),
             (
                 status.identity_key == self.party.identity_key.as_bytes(),
@@ -107,7 +128,7 @@ impl Answer<'_> {
             (in_time, "would refuse our approvals, because its clock or ours is off"),
         ]
         .into_iter()
-        .find_map(|(holds, otherwise)| (!holds).then_some(otherwise))
+        .find_map(|(holds, otherwise)| (!holds).then(|| format!("{} {otherwise}", self.party.name)))
     }
 
     /// How far its clock is ahead of ours.
@@ -139,7 +160,9 @@ impl Answer<'_> {
             "version": status.version,
             "takes_requests": status.takes_requests,
             "ready": status.ready,
-            "link_up": is_linked(status),
+            "link_up": unlinked(status).is_empty(),
+            "links_down": unlinked(status),
+            "cosigner": Some(&status.cosigner).filter(|name| !name.is_empty()),
             "frozen": status.frozen_scopes,
             "key_count": status.key_count,
             "keys": status.keys.iter().map(key).collect::<Vec<_>>(),
@@ -157,8 +180,8 @@ impl Answer<'_> {
     }
 }
 
-fn is_linked(status: &v1::GetStatusResponse) -> bool {
-    status.peers.iter().all(|peer| peer.connected)
+fn unlinked(status: &v1::GetStatusResponse) -> Vec<&str> {
+    status.peers.iter().filter(|peer| !peer.connected).map(|peer| &*peer.party).collect()
 }
 
 fn state_of(key: &v1::KeyStatus) -> &'static str {

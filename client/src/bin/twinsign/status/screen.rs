@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indicatif::{DecimalBytes, HumanDuration};
+use twinsign_client::Name;
 use twinsign_client::process::unix_time;
 use twinsign_core::printable;
 use twinsign_proto::v1::GetStatusResponse as Status;
 
-use super::{Answer, is_linked, state_of};
+use super::{Answer, differences, state_of, unlinked};
 use crate::progress::describe;
 
 /// The same bounds as the alert rules in `deploy/`.
@@ -21,7 +22,10 @@ type Row = (&'static str, fn(&Answer, &Status) -> String);
 const ROWS: [Row; 12] = [
     ("role", |_, status| if status.takes_requests { "takes requests" } else { "co-signs" }.into()),
     ("version", |_, status| status.version.clone()),
-    ("link", |_, status| if is_linked(status) { "up" } else { "DOWN" }.into()),
+    ("link", |_, status| match unlinked(status).join(", ") {
+        down if down.is_empty() => "up".into(),
+        down => format!("DOWN to {down}"),
+    }),
     ("frozen", |_, status| match &status.frozen_scopes[..] {
         [] => "nothing".into(),
         [scope] => format!("FROZEN: {scope}"),
@@ -58,7 +62,12 @@ const ROWS: [Row; 12] = [
     }),
 ];
 
-pub fn draw(answers: &[Answer], ready: bool, own_certificate_expires_at: u64) -> Vec<String> {
+pub fn draw(
+    deployment: &Name,
+    answers: &[Answer],
+    ready: bool,
+    own_certificate_expires_at: u64,
+) -> Vec<String> {
     let row = |label: &str, cell: &dyn Fn(&Answer) -> String| {
         [label.to_owned()].into_iter().chain(answers.iter().map(cell)).collect::<Vec<_>>()
     };
@@ -75,13 +84,23 @@ pub fn draw(answers: &[Answer], ready: bool, own_certificate_expires_at: u64) ->
         rows.push(if_answered(&format!("key {name}"), &|_, status| key_cell(status, name)));
     }
 
-    let mut lines = vec![if ready { "Signing works." } else { "SIGNING DOES NOT WORK." }.into()];
+    let headline = match (ready, statuses().all(|status| unlinked(status).is_empty())) {
+        (true, true) => "Signing works.",
+        (true, false) => "Signing works, but A LINK IS DOWN.",
+        (false, _) => "SIGNING DOES NOT WORK.",
+    };
+    let mut lines = vec![headline.into()];
     lines.push(String::new());
     lines.extend(align(&rows));
     lines.push(String::new());
+    for difference in differences::between(answers) {
+        lines.push(format!("THE PARTIES DIFFER on {}:", difference.about));
+        lines.extend(difference.at.iter().map(|(party, value)| format!("  {party}: {value}")));
+    }
     lines.extend(statuses().flat_map(|each| &each.setups_in_progress).map(describe));
     lines.extend(answers.iter().filter_map(|each| Some(each.status.as_ref().err()?.to_string())));
     let own = lifetime(own_certificate_expires_at.cast_signed());
+    lines.push(format!("Deployment: {deployment}"));
     lines.push(format!("This client's certificate: {own}"));
     lines.iter().map(|line| printable(line.trim_end())).collect()
 }

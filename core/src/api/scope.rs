@@ -1,10 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use twinsign_core::Invalid;
-use twinsign_core::api::Name;
+use super::Name;
+use crate::Invalid;
 
-/// What a freeze stops. Written `all`, `key.NAME` or `peer.NAME`.
+/// What a freeze stops. Written `all`, `key.NAME`, `peer.NAME` or `client.NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// Every signature and every new key.
@@ -13,6 +13,8 @@ pub enum Scope {
     Key(Name),
     /// All work with one peer.
     Peer(Name),
+    /// Every call by one client, and every approval of its.
+    Client(Name),
 }
 
 impl fmt::Display for Scope {
@@ -21,6 +23,7 @@ impl fmt::Display for Scope {
             Self::All => f.write_str("all"),
             Self::Key(name) => write!(f, "key.{name}"),
             Self::Peer(name) => write!(f, "peer.{name}"),
+            Self::Client(name) => write!(f, "client.{name}"),
         }
     }
 }
@@ -33,7 +36,8 @@ impl FromStr for Scope {
             None if text == "all" => Ok(Self::All),
             Some(("key", name)) => name.parse().map(Self::Key),
             Some(("peer", name)) => name.parse().map(Self::Peer),
-            _ => Err(Invalid::new("a scope is `all`, `key.NAME` or `peer.NAME`")),
+            Some(("client", name)) => name.parse().map(Self::Client),
+            _ => Err(Invalid::new("a scope is `all`, `key.NAME`, `peer.NAME` or `client.NAME`")),
         }
     }
 }

@@ -1,0 +1,67 @@
+//! Freezes at each party directly, so that no party can keep it from another.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use serde_json::json;
+use tonic::Code;
+use twinsign_client::config::{Config, Party};
+use twinsign_client::{Error, Scope};
+use twinsign_proto::v1;
+use twinsign_proto::v1::admin_service_client::AdminServiceClient;
+
+use crate::Context;
+
+const TIMEOUT: Duration = Duration::from_secs(8);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// all, key.NAME, client.NAME or peer.NAME
+    scope: Scope,
+    /// A note for the operators
+    #[arg(long, default_value = "no reason was given")]
+    reason: String,
+}
+
+/// Any two parties can sign, so it succeeds only if at most one is left that would.
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    let config = context.config()?;
+    let results =
+        join_all(config.parties.iter().map(|party| freeze_at(&config, party, &args))).await;
+    let (mut frozen, mut left, mut rows) = (0, Vec::new(), Vec::new());
+    for (Party { name, .. }, result) in config.parties.iter().zip(results) {
+        let outcome = match result {
+            Ok(()) => {
+                frozen += 1;
+                "frozen".into()
+            }
+            // It cannot sign with a key, or for a client, that it does not have.
+            Err(unknown)
+                if unknown.code() == Code::NotFound && args.scope != Scope::Peer(name.clone()) =>
+            {
+                format!("not needed: {unknown}")
+            }
+            Err(error) => {
+                left.push(name.as_str());
+                format!("NOT FROZEN: {error}")
+            }
+        };
+        rows.push(json!({ "party": name, "outcome": outcome }));
+    }
+    context.output.rows(rows, &["party", "outcome"])?;
+    let (scope, names) = (&args.scope, left.join(", "));
+    ensure!(frozen > 0, "no party has frozen {scope}");
+    ensure!(
+        left.len() < 2,
+        "{scope} is not stopped: any two of {names} can still sign; their operators can run `twinsignd freeze {scope}`"
+    );
+    Ok(())
+}
+
+async fn freeze_at(config: &Config, party: &Party, args: &Args) -> Result<(), Error> {
+    let remote = config.remote(party)?;
+    let request = v1::FreezeRequest { scope: args.scope.to_string(), reason: args.reason.clone() };
+    let mut stub = AdminServiceClient::new(remote.channel());
+    remote.within(TIMEOUT, stub.freeze(request)).await.map(drop).map_err(Error::Rpc)
+}

@@ -1,0 +1,12 @@
+//! Three or more real daemons, of which any two sign.
+#![cfg(test)]
+
+mod cheats;
+mod crashes;
+mod failover;
+#[path = "../harness/mod.rs"]
+mod harness;
+mod lifecycle;
+mod replacement;
+mod signing;
+mod stopping;
