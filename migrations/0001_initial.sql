@@ -36,9 +36,9 @@ CREATE TABLE keys (
     certificate BLOB NOT NULL,
     -- 1 once the leader has said that it never signed the share that waits here.
     disowned INTEGER NOT NULL,
-    -- An audit event as JSON, or null: the last change of state, or until the key is confirmed, the
-    -- record to write then.
-    last_act TEXT NOT NULL,
+    -- Audit events as JSON: the last changes of state, or until the key is confirmed, the record to
+    -- write then.
+    acts TEXT NOT NULL,
     shares_row INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 

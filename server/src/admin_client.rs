@@ -57,9 +57,10 @@ impl AdminClient {
         Ok(())
     }
 
-    pub async fn freeze(&self, scope: &Scope, reason: String) -> Result<()> {
+    /// Gives how many peers the daemon has.
+    pub async fn freeze(&self, scope: &Scope, reason: String) -> Result<usize> {
         let request = v1::FreezeRequest { scope: scope.to_string(), reason };
-        self.call(self.stub().freeze(request)).await.map(drop)
+        Ok(self.call(self.stub().freeze(request)).await?.peers.len())
     }
 
     pub async fn unfreeze(&self, scope: &Scope) -> Result<()> {

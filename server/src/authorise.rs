@@ -19,8 +19,8 @@ use crate::{Reply, invalid};
 
 /// About a second of work. Each client has its own queue, so none can crowd out another.
 const MAX_QUEUED_SIGNATURES: usize = 4096;
-/// Lets a client make or refresh 32 keys at a time.
-const KEY_IN_SIGNATURES: usize = 128;
+/// New keys and refreshes have a queue apart, because a peer can drag them out.
+const MAX_QUEUED_MEETINGS: usize = 32;
 
 /// A request whose approval and grant this daemon has checked. Only [`Clients`] makes one.
 pub struct Authorised {
@@ -61,8 +61,8 @@ impl Authorised {
     }
 }
 
-/// A client, and its queue.
-type Enrolled = (Arc<Client>, Arc<Semaphore>);
+/// A client, and its queues for signatures and for meetings.
+type Enrolled = (Arc<Client>, [Arc<Semaphore>; 2]);
 
 pub struct Clients {
     deployment: Name,
@@ -78,13 +78,15 @@ impl Clients {
         all
     }
 
-    /// A client that stays keeps its queue.
+    /// A client that stays keeps its queues.
     pub fn replace(&self, clients: &[Client]) {
         let mut by_identity = self.by_identity.write();
         let entry = |client: &Client| {
             let identity = *client.identity_key.as_bytes();
             let queue = by_identity.get(&identity).map(|(_, queue)| queue.clone());
-            let queue = queue.unwrap_or_else(|| Semaphore::new(MAX_QUEUED_SIGNATURES).into());
+            let queue = queue.unwrap_or_else(|| {
+                [MAX_QUEUED_SIGNATURES, MAX_QUEUED_MEETINGS].map(|room| Semaphore::new(room).into())
+            });
             (identity, (Arc::new(client.clone()), queue))
         };
         *by_identity = clients.iter().map(entry).collect();
@@ -108,7 +110,7 @@ impl Clients {
         self.authorise_at(unix_time(), caller, terms, approval)
     }
 
-    /// Only for a change of state that was made while this party was down.
+    /// Only for a change of state that two peers have made while this party was down.
     pub fn authorise_however_late(
         &self,
         terms: Terms,
@@ -129,7 +131,7 @@ impl Clients {
         let approval = approval.ok_or_else(|| Status::unauthenticated(missing))?;
         let approval = Approval::try_from(approval).map_err(invalid)?;
         let enrolled = self.by_identity.read().get(&approval.client).cloned();
-        let (client, queue) = enrolled.ok_or_else(|| {
+        let (client, [signatures, meetings]) = enrolled.ok_or_else(|| {
             let key = hex::encode(approval.client);
             Status::unauthenticated(format!("no client in the config has the identity key {key}"))
         })?;
@@ -138,18 +140,18 @@ impl Clients {
         }
 
         let (operation, work) = match &terms.action {
-            Action::CreateKey { .. } => (Operation::Create, KEY_IN_SIGNATURES),
-            Action::ImportKey { .. } => (Operation::Import, KEY_IN_SIGNATURES),
-            Action::RefreshKey { .. } => (Operation::Refresh, KEY_IN_SIGNATURES),
-            Action::SetKeyState { .. } => (Operation::Retire, 1),
-            Action::Sign { items } => (Operation::Sign, items.len()),
+            Action::CreateKey { .. } => (Operation::Create, None),
+            Action::ImportKey { .. } => (Operation::Import, None),
+            Action::RefreshKey { .. } => (Operation::Refresh, None),
+            Action::SetKeyState { .. } => (Operation::Retire, Some(1)),
+            Action::Sign { items } => (Operation::Sign, Some(items.len() as u32)),
         };
-        let _place_in_queue = queue.try_acquire_many_owned(work as u32).map_err(|_| {
-            self.overloads.refuse(
-                format_args!("client {}", client.name),
-                MAX_QUEUED_SIGNATURES,
-                "signatures",
-            )
+        let (queue, limit, what) = match work {
+            Some(_) => (signatures, MAX_QUEUED_SIGNATURES, "signatures"),
+            None => (meetings, MAX_QUEUED_MEETINGS, "new keys and refreshes"),
+        };
+        let _place_in_queue = (queue.try_acquire_many_owned(work.unwrap_or(1))).map_err(|_| {
+            self.overloads.refuse(format_args!("client {}", client.name), limit, what)
         })?;
         let fingerprint = approval
             .check(&client.identity_key, &self.deployment, &terms, now)

@@ -78,7 +78,8 @@ impl Reloader {
         let mut clients = self.clients.lock().await;
         let reloaded = async {
             let config =
-                block_in_place(|| self.read()).context("the daemon keeps its old config")?;
+                block_in_place(|| Config::load(&self.at_start.source, &self.at_start.overrides))
+                    .context("the daemon keeps its old config")?;
             // First, so that no fault in another file lets a revoked client sign.
             self.node.clients.replace(&config.clients);
             let rest = block_in_place(|| self.take_up_certificates(&config));
@@ -87,6 +88,10 @@ impl Reloader {
                 self.node.store.commit(vec![change.into()]).await.ok();
             }
             rest?;
+            ensure!(
+                config.parties() == self.at_start.parties(),
+                "the clients are in effect, but the deployment, or a party's name or identity, has changed, which takes a restart"
+            );
             let waiting = config.restart_needed_for(&self.at_start).join(", ");
             ensure!(
                 waiting.is_empty(),
@@ -99,15 +104,6 @@ impl Reloader {
         reloaded
     }
 
-    fn read(&self) -> Result<Config> {
-        let new = Config::load(&self.at_start.source, &self.at_start.overrides)?;
-        ensure!(
-            new.parties() == self.at_start.parties(),
-            "the deployment, or a party's name or identity, has changed, which takes a restart"
-        );
-        Ok(new)
-    }
-
     fn take_up_certificates(&self, config: &Config) -> Result<()> {
         let (running, mut own_fault) = (self.trust(), None);
         // A bad renewal neither takes the daemon down nor holds back the rest.
@@ -117,10 +113,16 @@ impl Reloader {
                 running.own.clone()
             }))
         };
-        let trust = Trust::load(config, own).and_then(|trust| {
-            self.gate.update(&trust.own.credentials, trust.callers.clone())?;
-            Ok(trust)
-        });
+        // A successor's CA must not pass for the identity that we still have for its name.
+        let peers = match config.parties() == self.at_start.parties() {
+            true => config.peer_authorities(),
+            false => Ok(running.peers.clone()),
+        };
+        let trust =
+            peers.and_then(|peers| Trust::with_peers(config, own, peers)).and_then(|trust| {
+                self.gate.update(&trust.own.credentials, trust.callers.clone())?;
+                Ok(trust)
+            });
         let trust = trust.context("the grants are in effect, but no new certificate or CA is")?;
         let trust = Arc::new(trust);
         *self.trust.write() = trust.clone();

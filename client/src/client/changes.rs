@@ -148,10 +148,13 @@ impl Client {
         mut request: v1::SetKeyStateRequest,
     ) -> Result<Key, Error> {
         if request.state_version == 0 {
-            let next = self
-                .get_key(&request.name.parse()?)
-                .await
-                .map(|key| key.info.state_version as i64 + 1);
+            // Enabling again keeps the version, so that a party that is behind has less to follow.
+            let is_repeat = |key: &KeyInfo| {
+                key.state == KeyState::Enabled && request.state() == v1::KeyState::Enabled
+            };
+            let next = self.get_key(&request.name.parse()?).await;
+            let next =
+                next.map(|key| key.info.state_version as i64 + i64::from(!is_repeat(&key.info)));
             let now = unix_time_millis();
             request.state_version = match next {
                 // Only enabling needs the parties to agree first, so any other change can mend a split.
@@ -179,7 +182,9 @@ impl Client {
         let (terms, nonce) = (request.terms()?, rand::random());
         let approved = || request.clone().approved(self.approve(&terms).into(), &nonce);
         let entries = match terms.action {
-            Action::SetKeyState { .. } => self.entries_for(None)?,
+            Action::SetKeyState { state, .. } if state != KeyState::Deleted => {
+                self.entries_for(None)?
+            }
             // It takes every party, and only the first can lead.
             _ => self.shared.entries.iter().take(1).collect(),
         };

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status};
 use tonic_health::pb::HealthCheckRequest;
-use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
+use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
-use crate::transport::{Channel, Impostor, Remote, SIGNER_SERVICE};
+use crate::transport::{Channel, Impostor, Remote};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A call that takes this long may be slow, or its daemon may be gone. A probe tells which.
@@ -92,7 +92,7 @@ impl Entry {
             *recheck_at = Some(now + RECHECK_INTERVAL);
             let entry = self.clone();
             tokio::spawn(async move {
-                if entry.probe().await == Some(true) {
+                if entry.is_back().await {
                     *entry.recheck_at.lock() = None;
                 }
             });
@@ -105,7 +105,7 @@ impl Entry {
             sleep(PROBE_INTERVAL).await;
             let mut last = self.last_probe.lock().await;
             if last.is_none_or(|(at, _)| at.elapsed() >= PROBE_INTERVAL) {
-                let answered = self.probe().await.is_some();
+                let answered = self.answers_a_probe().await;
                 *last = Some((Instant::now(), answered));
             }
             if last.is_some_and(|(_, answered)| !answered) {
@@ -117,11 +117,18 @@ impl Entry {
         }
     }
 
-    /// Whether it can sign, or `None` if it says nothing.
-    async fn probe(&self) -> Option<bool> {
-        let request = HealthCheckRequest { service: SIGNER_SERVICE.into() };
-        let reply =
-            timeout(PROBE_TIMEOUT, HealthClient::new(self.channel.clone()).check(request)).await;
-        Some(reply.ok()?.is_ok_and(|health| health.get_ref().status() == ServingStatus::Serving))
+    async fn answers_a_probe(&self) -> bool {
+        let mut health = HealthClient::new(self.channel.clone());
+        timeout(PROBE_TIMEOUT, health.check(HealthCheckRequest::default())).await.is_ok()
+    }
+
+    /// One that refuses is back too, or we would go round its refusal.
+    async fn is_back(&self) -> bool {
+        let mut stub = Stub::new(self.channel.clone());
+        let call = stub.get_status(v1::GetStatusRequest::default());
+        match self.remote.within(2 * PROBE_TIMEOUT, call).await {
+            Ok(status) => status.get_ref().ready || status.get_ref().refuses,
+            Err(failure) => !is_unavailable(&failure),
+        }
     }
 }

@@ -40,6 +40,8 @@ pub struct Key {
 #[derive(Clone, Debug)]
 pub struct KeyPage {
     pub keys: Vec<Key>,
+    /// Left out of `keys`, because no second party vouches for them now. On the entry daemon's word.
+    pub unvouched: Vec<Name>,
     /// Empty on the last page.
     pub next_page_token: String,
 }
@@ -134,7 +136,9 @@ impl Client {
         let send = |mut stub: Stub| async move { stub.list_keys(message()).await };
         let response = self.call(&self.entries_for(None)?, send).await?;
         let keys = self.check_receipts(response.keys, response.receipts, &nonce)?;
-        Ok(KeyPage { keys, next_page_token: response.next_page_token })
+        let unvouched =
+            convert_all("unvouched_names", response.unvouched_names).map_err(Error::untrusted)?;
+        Ok(KeyPage { keys, unvouched, next_page_token: response.next_page_token })
     }
 
     /// The same id and item give the same signature again, so it is safe to repeat after any error.

@@ -60,7 +60,12 @@ pub fn card_of(config: &Config) -> Result<Card> {
 /// The party whose name sorts first gets the requests, as the parties themselves decide.
 pub fn pin_parties(config: &Config, cards: &[Card], pinning: &Pinning) -> Result<()> {
     let mut editor = Editor::open(&config.source)?;
-    editor.admit_parties(&config.deployment, &config.pinned_identities(), cards, pinning)?;
+    editor.admit_parties(
+        (&config.deployment, false),
+        &config.pinned_identities(),
+        cards,
+        pinning,
+    )?;
     for card in cards {
         let comment = "Requests go to the first party that is available.";
         let (party, entry) = (card.as_party()?, editor.pin("parties", card, comment)?);

@@ -42,9 +42,10 @@ impl PartyCards {
 
 impl Editor {
     /// Readies the config for pinning `cards`. `known` is the parties that it has, with a daemon's own.
+    /// A deployment's name is final once there is a database under it.
     pub fn admit_parties(
         &mut self,
-        deployment: &Name,
+        (deployment, is_final): (&Name, bool),
         known: &[(Name, IdentityKey)],
         cards: &[Card],
         pinning: &Pinning,
@@ -58,6 +59,10 @@ impl Editor {
             );
         }
         if deployment.as_str() == UNPAIRED {
+            ensure!(
+                !pinning.replace || pinning.deployment.is_some(),
+                "a successor needs --deployment, with the name from a survivor's config"
+            );
             let identities = known
                 .iter()
                 .map(|(_, identity)| *identity)
@@ -68,7 +73,11 @@ impl Editor {
             return Ok(());
         }
         if let Some(other) = pinning.deployment.as_ref().filter(|asked| *asked != deployment) {
-            bail!("this config is of deployment {deployment}, and not of {other}");
+            ensure!(
+                !is_final,
+                "this party's database is of deployment {deployment}, and not of {other}; if it holds no key yet, remove its data_dir"
+            );
+            self.set_deployment(other.to_string());
         }
         for Card { name, identity_key, .. } in cards {
             match known.iter().find(|(party, _)| party == name) {

@@ -67,6 +67,7 @@ impl SignerService for Forwarder {
         let keys = page.keys.iter().map(|key| describe(key, &Path::default()));
         Ok(Response::new(v1::ListKeysResponse {
             keys: keys.collect::<Result<_, _>>()?,
+            unvouched_names: page.unvouched.iter().map(ToString::to_string).collect(),
             next_page_token: page.next_page_token,
             receipts: Vec::new(),
         }))

@@ -43,7 +43,8 @@ impl AdminService for AdminApi {
         }
         let freeze = async move {
             node.freeze(scope, by, printable(&request.get_ref().reason)).await;
-            Ok(Response::new(v1::FreezeResponse {}))
+            let peers = node.peers.iter().map(|peer| peer.name.to_string()).collect();
+            Ok(Response::new(v1::FreezeResponse { peers }))
         };
         self.node.detach(Priority::Foreground, freeze).await
     }

@@ -17,7 +17,7 @@ use crate::keys::Key;
 use crate::meeting::{self, Part};
 use crate::monitor::Monitor;
 use crate::node::Node;
-use crate::p1::P1;
+use crate::p1::{P1, Shortfall};
 use crate::{Reply, invalid};
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
@@ -70,20 +70,21 @@ impl SignerApi {
         keys: &[Arc<Key>],
         nonce: &[u8; 32],
         needed: usize,
-    ) -> Reply<(Vec<v1::Key>, Vec<v1::Receipt>)> {
-        let p1 = self.p1()?;
-        let mut keys = keys.to_vec();
+    ) -> Result<(Vec<v1::Key>, Vec<v1::Receipt>), Shortfall> {
+        let (p1, mut keys) = (&self.p1, keys.to_vec());
         let receipts = loop {
             let infos: Vec<_> = keys.iter().map(|key| key.info.clone()).collect();
             match p1.receipts(&infos, nonce, needed).await {
                 Ok(receipts) => break receipts,
                 // A refresh or a change of state may have come between. Its lock says when it is over.
-                Err(failure) => {
+                Err(shortfall) => {
                     for key in &mut keys {
-                        *key = self.node.keys.lock_confirmed(&key.info.name).await?.1;
+                        if let Ok((_, now)) = self.node.keys.lock_confirmed(&key.info.name).await {
+                            *key = now;
+                        }
                     }
                     if keys.iter().map(|key| &key.info).eq(&infos) {
-                        return Err(failure);
+                        return Err(shortfall);
                     }
                 }
             }
@@ -177,11 +178,19 @@ impl SignerService for SignerApi {
         let listed = |key: &KeyInfo| {
             client.may(Operation::Read, &key.name) && !p1.cosigners_of(key).is_empty()
         };
-        let keys = self.node.keys.page(&request.page_token, size as usize, listed).await?;
+        let mut keys = self.node.keys.page(&request.page_token, size as usize, listed).await?;
         let last = keys.last().filter(|_| keys.len() == size as usize);
         let next_page_token = last.map(|key| key.info.name.to_string()).unwrap_or_default();
-        let (keys, receipts) = self.vouched(&keys, &nonce, 2).await?;
-        Ok(Response::new(v1::ListKeysResponse { keys, next_page_token, receipts }))
+        let mut unvouched_names = Vec::new();
+        let (keys, receipts) = match self.vouched(&keys, &nonce, 2).await {
+            Err(Shortfall { keys: short, .. }) if p1.can_list_in_part() => {
+                keys.retain(|key| short.binary_search(&key.info.name).is_err());
+                unvouched_names.extend(short.iter().map(Name::to_string));
+                self.vouched(&keys, &nonce, 2).await?
+            }
+            vouched => vouched?,
+        };
+        Ok(Response::new(v1::ListKeysResponse { keys, next_page_token, receipts, unvouched_names }))
     }
 
     async fn sign(&self, request: Request<v1::SignRequest>) -> Reply<Response<v1::SignResponse>> {

@@ -28,13 +28,21 @@ pub struct Own {
 
 impl Trust {
     pub fn load(config: &Config, own: impl FnOnce(&Config) -> Result<Own>) -> Result<Self> {
+        Self::with_peers(config, own, config.peer_authorities()?)
+    }
+
+    pub fn with_peers(
+        config: &Config,
+        own: impl FnOnce(&Config) -> Result<Own>,
+        peers: BTreeMap<Name, Authority>,
+    ) -> Result<Self> {
         let Config { ca, tls, identity, encryption_key, .. } = config;
         let read = (config.read.clone())
             .with([ca, &tls.certificate, &tls.key, identity, encryption_key])
             .with(config.peers.iter().map(|peer| &peer.ca))
             .with(config.clients.iter().map(|client| &client.ca));
 
-        let (own, peers) = (own(config)?, config.peer_authorities()?);
+        let own = own(config)?;
         check_apart(peers.iter().chain([(&config.name, &own.authority)]))?;
         let mut callers = vec![(own.authority.clone(), Caller::Operator)];
         for (name, authority) in &peers {

@@ -12,20 +12,22 @@ use twinsign_core::protocol::Abort;
 use twinsign_proto::{KeyChange, v1};
 
 use super::{Key, NameLock, Slot};
+use crate::authorise::Authorised;
 use crate::node::Node;
+use crate::peer::Peer;
 use crate::session::Session;
 use crate::store::Change;
 use crate::{Reply, invalid};
 
 impl Key {
     pub fn standing(&self) -> v1::Standing {
-        let last_change = self.last_act.as_deref().and_then(Event::act);
+        let changes = self.acts.iter().filter_map(Event::act);
         v1::Standing {
             key_name: self.info.name.to_string(),
             epoch: self.info.epoch.0.into(),
             state_version: self.info.state_version.cast_signed(),
             certificate: self.certificate.0.clone(),
-            last_change: last_change.and_then(v1::SetKeyStateRequest::of),
+            changes: changes.filter_map(v1::SetKeyStateRequest::of).collect(),
         }
     }
 }
@@ -69,10 +71,7 @@ impl Session {
             let (lock, slot) = self.node.keys.lock(&name).await?;
             self.follow_epoch(&lock, slot, theirs).await?;
         }
-        if let Some(change) = &theirs.last_change
-            && change.name == theirs.key_name
-            && let Err(refusal) = self.follow_missed_change(&name, change).await
-        {
+        if let Err(refusal) = self.follow_missed_changes(&name, &theirs.changes).await {
             tracing::warn!(key = %name, "cannot catch up with {}: {}", self.peer.name, refusal.message());
         }
         self.standing(&name).await
@@ -100,42 +99,72 @@ impl Session {
         key.certificate = Certificate(theirs.certificate.clone());
         let checked = key.certificate.check(&self.node.deployment, &key.info, key.share()?);
         self.judge("a new epoch", checked.map_err(Abort::Cheat)).await?;
-        let record = match &slot {
-            Slot::Pending(pending) => pending.last_act.as_deref().cloned(),
-            _ => None,
+        let also = match &slot {
+            Slot::Pending(pending) => pending.acts.iter().cloned().map(Into::into).collect(),
+            _ => Vec::new(),
         };
-        let also = record.into_iter().map(Into::into).collect();
         self.node.enter_epoch(lock, &slot, key, also).await.map(Slot::Confirmed)
     }
 
-    /// A pair changes a state together or not at all. With more parties one may have been down, for
-    /// longer than an approval lives. The version keeps an old approval from undoing a newer one.
-    async fn follow_missed_change(
+    /// A pair changes a state together or not at all. With more parties one may have been down.
+    async fn follow_missed_changes(
         &self,
         name: &Name,
-        change: &v1::SetKeyStateRequest,
+        changes: &[v1::SetKeyStateRequest],
     ) -> Reply<()> {
-        let node = &self.node;
-        let has_missed = |key: &KeyInfo| {
-            key.parties.len() > 2 && key.state_version.cast_signed() < change.state_version
+        let has_missed = |key: &Key, change: &v1::SetKeyStateRequest| {
+            key.info.parties.len() > 2
+                && key.info.state_version.cast_signed() < change.state_version
+                && change.name == name.as_str()
         };
-        if !self.key(name).await.is_ok_and(|key| has_missed(&key.info)) {
+        let (node, changes) = (&self.node, &changes[..changes.len().min(Key::MAX_ACTS)]);
+        if !self
+            .key(name)
+            .await
+            .is_ok_and(|key| changes.iter().any(|change| has_missed(&key, change)))
+        {
             return Ok(());
         }
-        let terms = change.terms().map_err(invalid)?;
-        let authorised = node.clients.authorise_however_late(terms, change.approval())?;
-        node.check_client_not_frozen(authorised.client()).await?;
-        let claim = node.requests.claim(&authorised).await?;
-        let held = node.keys.lock_confirmed(name).await?;
-        if has_missed(&held.1.info) {
-            let new = node.plan_state(&held.1, &authorised).await?;
-            node.change_state(&held, new, &authorised, &claim).await?;
+        self.peer.changes_shown.lock().insert(name.clone(), changes.iter().map(outcome).collect());
+        for change in changes {
+            let held = node.keys.lock_confirmed(name).await?;
+            if has_missed(&held.1, change) {
+                let authorised = node.authorise_missed(name, change).await?;
+                let new = node.plan_state(&held.1, &authorised).await?;
+                node.change_state(&held, new, &authorised, None).await?;
+            }
         }
+        node.peers.iter().for_each(|peer| _ = peer.changes_shown.lock().remove(name));
         Ok(())
     }
 }
 
+fn outcome(change: &v1::SetKeyStateRequest) -> (i32, i64) {
+    (change.state, change.state_version)
+}
+
 impl Node {
+    /// One peer may have kept an approval that nobody acted on. So one that has expired counts only
+    /// once two peers have shown it.
+    async fn authorise_missed(
+        &self,
+        name: &Name,
+        change: &v1::SetKeyStateRequest,
+    ) -> Reply<Authorised> {
+        let has_shown = |peer: &&Arc<Peer>| {
+            peer.changes_shown
+                .lock()
+                .get(name)
+                .is_some_and(|shown| shown.contains(&outcome(change)))
+        };
+        let (terms, approval) = (change.terms().map_err(invalid)?, change.approval());
+        let authorised = match self.peers.iter().filter(has_shown).count() {
+            2.. => self.clients.authorise_however_late(terms, approval)?,
+            _ => self.clients.authorise(None, terms, approval)?,
+        };
+        self.check_client_not_frozen(authorised.client()).await.map(|()| authorised)
+    }
+
     /// Puts `key`, whose epoch every party has signed, in the place of what we hold.
     pub async fn enter_epoch(
         &self,
@@ -150,6 +179,8 @@ impl Node {
             );
         }
         let key = self.keys.put(lock, key, also).await?;
+        // Every party has just signed it.
+        self.peers.iter().for_each(|peer| _ = peer.out_of_step.lock().remove(&key.info.name));
         if let Some(old) = held.key().filter(|old| old.info.epoch != key.info.epoch) {
             self.erase_epoch(old);
         }

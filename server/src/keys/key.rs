@@ -23,8 +23,8 @@ pub struct Key {
     pub certificate: Certificate,
     /// The leader has said that it never signed the share that waits here.
     pub disowned: bool,
-    /// The last change of state, or while the key is pending, the record of its creation.
-    pub last_act: Option<Arc<Event>>,
+    /// The last changes of state, oldest first, or while the key is pending, the record of its creation.
+    pub acts: Arc<[Event]>,
     /// When this epoch and state became current. It only rises.
     pub revision: u64,
     /// While deletion is pending: when our own waiting period ends. Otherwise 0.
@@ -39,7 +39,7 @@ impl From<NewKey> for Key {
             next: None,
             certificate: Certificate::default(),
             disowned: false,
-            last_act: None,
+            acts: Arc::default(),
             revision: now_micros(),
             deletable_at: 0,
         }
@@ -47,6 +47,9 @@ impl From<NewKey> for Key {
 }
 
 impl Key {
+    /// Enough for a disable and the enabling that ends it, however a client repeats that.
+    pub const MAX_ACTS: usize = 4;
+
     pub fn share(&self) -> Reply<&KeyShare> {
         let deleted = || Status::failed_precondition(format!("key {} is deleted", self.info.name));
         self.share.as_deref().ok_or_else(deleted)
@@ -88,7 +91,7 @@ impl Key {
             confirmed,
             certificate: self.certificate.0.clone(),
             disowned: self.disowned,
-            last_act: serde_json::to_string(&self.last_act.as_deref())
+            acts: serde_json::to_string(&*self.acts)
                 .map_err(|cause| Status::internal(cause.to_string()))?,
             revision: self.revision,
             deletable_at: self.deletable_at,
@@ -102,7 +105,7 @@ impl Key {
         let shares = key.open(&binding(&row), &row.sealed_shares);
         let damaged = || StoreError::Damaged(format!("key {}", row.info.name));
         let shares = shares.ok_or_else(damaged)?;
-        let last_act: Option<Event> = serde_json::from_str(&row.last_act).map_err(|_| damaged())?;
+        let acts: Vec<Event> = serde_json::from_str(&row.acts).map_err(|_| damaged())?;
         let mut slots = shares
             .chunks_exact(KeyShare::LEN)
             .map(|slot| KeyShare::from_bytes(slot).ok().map(Arc::new));
@@ -112,7 +115,7 @@ impl Key {
             info: row.info,
             certificate: Certificate(row.certificate),
             disowned: row.disowned,
-            last_act: last_act.map(Arc::new),
+            acts: acts.into(),
             revision: row.revision,
             deletable_at: row.deletable_at,
         })
@@ -124,5 +127,5 @@ fn binding(row: &KeyRow) -> Vec<u8> {
     let flags = [row.confirmed, row.disowned].map(u8::from);
     let numbers = [row.deletable_at, row.certificate.len() as u64].map(u64::to_be_bytes);
     let info = row.info.canonical_bytes();
-    [&info[..], &flags, numbers.as_flattened(), &row.certificate, row.last_act.as_bytes()].concat()
+    [&info[..], &flags, numbers.as_flattened(), &row.certificate, row.acts.as_bytes()].concat()
 }

@@ -37,7 +37,9 @@ impl Slot {
     pub fn waiting(&self) -> Option<Key> {
         match self {
             Self::Free => None,
-            Self::Pending(key) => Some(Key { last_act: None, disowned: false, ..key.revised() }),
+            Self::Pending(key) => {
+                Some(Key { acts: Arc::default(), disowned: false, ..key.revised() })
+            }
             Self::Confirmed(key) => key.next.clone().map(|share| key.in_epoch_of(share)),
         }
     }

@@ -34,6 +34,17 @@ pub struct NewState {
     deletable_at: u64,
 }
 
+impl NewState {
+    fn applied_to(self, key: &Key) -> Key {
+        let mut changed = Key { deletable_at: self.deletable_at, ..key.revised() };
+        (changed.info.state, changed.info.state_version) = (self.state, self.version);
+        if self.state == KeyState::Deleted {
+            (changed.share, changed.next) = (None, None);
+        }
+        changed
+    }
+}
+
 impl Node {
     /// Refuses a change that is not allowed now. It changes nothing.
     pub async fn plan_state(&self, key: &Key, authorised: &Authorised) -> Reply<NewState> {
@@ -54,13 +65,7 @@ impl Node {
             ));
         }
         // Enabling names the very state that it ends, so no clock lets it outrank a later disable.
-        // A party that was down from a disable until its end has no state to end.
-        let missed_both = old == KeyState::Enabled && key.info.parties.len() > 2;
-        let fresh = if state == KeyState::Enabled && !missed_both {
-            version == next
-        } else {
-            version >= next
-        };
+        let fresh = if state == KeyState::Enabled { version == next } else { version >= next };
         if !fresh && (version, state) != (key.info.state_version, old) {
             return refuse(format!(
                 "is at state version {}, so this change is stale",
@@ -89,13 +94,13 @@ impl Node {
         (lock, key): &(NameLock, Arc<Key>),
         new: NewState,
         authorised: &Authorised,
-        claim: &Claim,
+        claim: Option<&Claim>,
     ) -> Reply<Arc<Key>> {
         let mirror = || files::replace(&self.mirror_of(&key.info.name), &serde_json::to_vec(&new)?);
         block_in_place(mirror)
             .map_err(|cause| Status::unavailable(format!("cannot write to guard_dir: {cause}")))?;
         let act = authorised.record(|client, request| Event::KeyStateChanged { client, request });
-        let bind = self.requests.bind(claim, &[])?;
+        let bind = claim.map(|claim| self.requests.bind(claim, &[])).transpose()?.flatten();
         let changed = self.apply_state(lock, key, new, act, bind).await?;
         authorised.log(&format!("the key is now {}", new.state));
         // A full backup folder must not stop a key from being disabled. `status` will show it.
@@ -112,12 +117,13 @@ impl Node {
         bind: Option<Change>,
     ) -> Reply<Arc<Key>> {
         let also = bind.into_iter().chain([act.clone().into()]).collect();
-        let mut changed =
-            Key { deletable_at: new.deletable_at, last_act: Some(act.into()), ..key.revised() };
-        (changed.info.state, changed.info.state_version) = (new.state, new.version);
-        if new.state == KeyState::Deleted {
-            (changed.share, changed.next) = (None, None);
+        // A party that has missed an enabling can follow it only from the state that it ended.
+        let mut acts = if new.state == KeyState::Enabled { key.acts.to_vec() } else { Vec::new() };
+        if acts.is_empty() || new.version != key.info.state_version {
+            acts.truncate(Key::MAX_ACTS - 1);
+            acts.push(act);
         }
+        let changed = Key { acts: acts.into(), ..new.applied_to(key) };
         let changed = self.keys.put(lock, changed, also).await?;
         if new.state == KeyState::Deleted {
             self.erase_epoch(key);
@@ -140,13 +146,15 @@ impl Node {
                 ))
             };
             let (name, new) = read().with_context(|| path.display().to_string())?;
-            if let (lock, Slot::Confirmed(key)) = self.keys.lock(&name).await?
-                && key.info.id == new.key_id
-                && key.info.state_version < new.version
-            {
-                let record =
-                    Event::KeyRestored { key: name, epoch: key.info.epoch, state: new.state };
-                self.apply_state(&lock, &key, new, record, None).await?;
+            let (lock, slot) = self.keys.lock(&name).await?;
+            let is_behind =
+                |key: &&Arc<Key>| key.info.id == new.key_id && key.info.state_version < new.version;
+            let Some(key) = slot.key().filter(is_behind) else { continue };
+            let record = Event::KeyRestored { key: name, epoch: key.info.epoch, state: new.state };
+            if matches!(slot, Slot::Pending(_)) && new.state != KeyState::Deleted {
+                self.keys.put_pending(&lock, &new.applied_to(key), vec![record.into()]).await?;
+            } else {
+                self.apply_state(&lock, key, new, record, None).await?;
             }
         }
         Ok(())

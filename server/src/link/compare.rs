@@ -1,6 +1,7 @@
 //! P1's side of bringing two parties into step on their keys.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use tonic::Status;
 use twinsign_core::api::Name;
@@ -12,6 +13,7 @@ use crate::keys::{differ, other_epoch};
 use crate::{Reply, invalid};
 
 pub const MAX_COMPARED: usize = 256;
+const RECOMPARE_INTERVAL: Duration = Duration::from_secs(5);
 
 impl PeerConnection {
     /// Whoever is behind on one of these keys catches up. Gives the peer's standing in those on
@@ -19,13 +21,29 @@ impl PeerConnection {
     pub async fn compare(&self, names: &[Name]) -> Reply<Vec<v1::Standing>> {
         let mut differences = Vec::new();
         for names in names.chunks(MAX_COMPARED) {
-            let differing = self.exchange_standings(names, false).await?;
-            let names: Vec<_> = differing.iter().flat_map(|each| each.key_name.parse()).collect();
-            if !names.is_empty() {
-                differences.extend(self.exchange_standings(&names, true).await?);
+            let keys_of = |standings: &[v1::Standing]| -> Vec<Name> {
+                standings.iter().flat_map(|each| each.key_name.parse()).collect()
+            };
+            let mut differing = self.exchange_standings(names, false).await?;
+            if !differing.is_empty() {
+                differing = self.exchange_standings(&keys_of(&differing), true).await?;
             }
+            let mut out_of_step = self.session.peer.out_of_step.lock();
+            names.iter().for_each(|name| _ = out_of_step.remove(name));
+            out_of_step.extend(keys_of(&differing));
+            differences.extend(differing);
         }
         Ok(differences)
+    }
+
+    /// Goes back to the keys that were out of step, until dropped. The more, the less often.
+    pub async fn keep_comparing(&self) {
+        loop {
+            let (start, names) =
+                (Instant::now(), Vec::from_iter(self.session.peer.out_of_step.lock().clone()));
+            self.compare(&names).await.ok();
+            tokio::time::sleep(RECOMPARE_INTERVAL.max(50 * start.elapsed())).await;
+        }
     }
 
     /// Passes once both parties hold each of these keys in one epoch.
@@ -58,7 +76,7 @@ impl PeerConnection {
             let ours = self.session.standing(name).await?;
             keys.push(match with_proofs {
                 true => ours,
-                false => v1::Standing { certificate: Vec::new(), last_change: None, ..ours },
+                false => v1::Standing { certificate: Vec::new(), changes: Vec::new(), ..ours },
             });
         }
         let request = v1::CompareRequest { keys };

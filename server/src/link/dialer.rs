@@ -60,6 +60,17 @@ impl Link {
         self.state.borrow().as_ref().map(drop).map_err(Status::clone)
     }
 
+    /// Why the link is down, if that is a freeze at either end.
+    pub fn refusal(&self) -> Option<Status> {
+        self.check_up().err().filter(|cause| cause.code() == Code::FailedPrecondition)
+    }
+
+    /// Waits as [`Self::connection`] does. With a choice of peers, a silent one is given up on.
+    pub async fn connection_with(&self, has_choice: bool) -> Reply<PeerConnection> {
+        let connection = self.connection().await?;
+        if has_choice { self.impatient_connection() } else { Ok(connection) }
+    }
+
     /// A connection that gives up as soon as the peer falls silent, if it has not already.
     pub fn impatient_connection(&self) -> Reply<PeerConnection> {
         let connection = PeerConnection { impatient: true, ..self.state.borrow().clone()? };
@@ -84,9 +95,12 @@ impl Link {
     pub async fn maintain<F: Future<Output = ()>>(&self, refill: impl Fn(PeerConnection) -> F) {
         let mut pause = Duration::ZERO;
         loop {
-            let Err(cause) = self.run(&refill).await;
+            let down = CancellationToken::new().drop_guard();
+            let Err(cause) = self.run(down.token(), &refill).await;
             let peer = self.remote.name();
             let earlier = self.state.send_replace(Err(cause.clone()));
+            // Only now, so that whoever loses a call can see whether it was to a refusal.
+            drop(down);
             if !earlier.as_ref().is_err_and(|earlier| earlier.message() == cause.message()) {
                 tracing::warn!(%peer, "the link is down: {}", cause.message());
             }
@@ -100,10 +114,10 @@ impl Link {
 
     async fn run<F: Future<Output = ()>>(
         &self,
+        down: &CancellationToken,
         refill: &impl Fn(PeerConnection) -> F,
     ) -> Reply<Infallible> {
-        let (down, doubt) = (CancellationToken::new(), Arc::new(Notify::new()));
-        let _on_exit = down.drop_guard_ref();
+        let doubt = Arc::new(Notify::new());
         // From before the first connection.
         let distrusted = self.session.peer.distrusted.notified();
         let silent = watch::Sender::new(false);

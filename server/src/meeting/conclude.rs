@@ -12,10 +12,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::{join_all, try_join_all};
+use tonic::Status;
 use twinsign_client::process::unix_time;
 use twinsign_core::api::Certificate;
 use twinsign_core::audit::Event;
-use twinsign_core::key::{KeyInfo, KeyState};
+use twinsign_core::key::{Epoch, KeyInfo, KeyState};
 use twinsign_core::protocol::{Abort, Check, NewKey};
 use twinsign_proto::v1;
 
@@ -40,10 +41,7 @@ impl Meeting {
         held: Slot,
         Proposal { new, record, mut also }: Proposal,
     ) -> Reply<Arc<Key>> {
-        if !self.we_lead {
-            self.disown_waiting_share(lock, &held).await?;
-        }
-        self.exchange(std::iter::repeat(Bytes::new())).await?;
+        self.release_waiting_share(lock, &held).await?;
 
         let mut key = match &held {
             Slot::Confirmed(old) => old.in_epoch_of(Arc::new(new.share)),
@@ -67,6 +65,24 @@ impl Meeting {
         self.node.back_up_waiting(&held, &key)?;
         let held = self.store_waiting(lock, held, &key, record, also).await?;
         self.sign_and_await_the_rest(lock, held, &key.info).await
+    }
+
+    /// Passes once no party will ever use the share that waits here.
+    async fn release_waiting_share(&mut self, lock: &NameLock, held: &Slot) -> Reply<()> {
+        if !self.we_lead {
+            self.disown_waiting_share(lock, held).await?;
+        }
+        let own = if let Slot::Confirmed(key) = held { key.info.epoch } else { Epoch::default() };
+        let epochs = self.exchange(std::iter::repeat(Bytes::copy_from_slice(&own.0))).await?;
+        // A newcomer attends whatever it holds, so it may be in that epoch already.
+        match held.waiting().filter(|key| epochs.iter().any(|epoch| *epoch == key.info.epoch.0[..]))
+        {
+            Some(key) => Err(Status::failed_precondition(format!(
+                "another party is in epoch {} already, so this refresh is stale",
+                key.info.epoch
+            ))),
+            None => Ok(()),
+        }
     }
 
     async fn disown_waiting_share(&self, lock: &NameLock, held: &Slot) -> Reply<()> {
@@ -118,7 +134,7 @@ impl Meeting {
             return self.node.keys.put(lock, both, also).await.map(Slot::Confirmed);
         }
         // The record names the public key, which must not get out before it can sign.
-        let pending = Key { last_act: Some(record.into()), ..key.clone() };
+        let pending = Key { acts: [record].into(), ..key.clone() };
         self.node.keys.put_pending(lock, &pending, also).await?;
         held.key().inspect(|replaced| self.node.erase_epoch(replaced));
         Ok(Slot::Pending(pending.into()))

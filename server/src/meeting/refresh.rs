@@ -48,8 +48,9 @@ pub async fn refresh_key(
     };
     node.check_not_frozen_for(&authorised).await?;
 
+    let standing = if let Slot::Confirmed(key) = &held { Some(key.standing()) } else { None };
     let invitation = |meeting_id| {
-        let (request, standing) = (Some(message.clone()), old.map(Key::standing));
+        let (request, standing) = (Some(message.clone()), standing.clone());
         run_request::Frame::Refresh(v1::Refresh { request, meeting_id, standing }.into())
     };
     let mut meeting = Meeting::open(p1, node.group_of(&info.parties)?, part, invitation).await?;

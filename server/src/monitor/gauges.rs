@@ -61,6 +61,12 @@ impl Monitor {
         };
         let is_up = |peer: &Peer| self.check_link(peer).is_ok().into();
         gauges("link_up", "1 if the link to the peer is up", by_peer(&is_up));
+        let out_of_step = |peer: &Peer| peer.keys_out_of_step() as f64;
+        gauges(
+            "keys_out_of_step",
+            "Keys that the peer lacks or is behind on",
+            by_peer(&out_of_step),
+        );
         let skew = |peer: &Peer| peer.watch.skew_millis() as f64 / 1e3;
         gauges("peer_clock_skew_seconds", "The peer's lead", by_peer(&skew));
 

@@ -77,14 +77,26 @@ impl Monitor {
         let mut lineup = Lineup::new(cosigners, self.node.peers.len() + 1);
         loop {
             let (cosigner, connection) = lineup.next().await?;
-            let (peer, hello) = (&cosigner.session.peer, connection.hello().await);
-            match hello
-                .and_then(|hello| check_store(&peer.name, hello.store_failing).map(|()| hello))
-            {
+            let peer = &cosigner.session.peer;
+            let ask = async {
+                let hello = connection.hello().await?;
+                check_store(&peer.name, hello.store_failing)?;
+                self.check_holds_a_key(peer).await.map(|()| hello)
+            };
+            match ask.await {
                 Ok(hello) => return Ok(Some((peer.name.clone(), hello.missing_backups))),
                 Err(failure) => lineup.pass_over(cosigner, failure).await?,
             }
         }
+    }
+
+    /// A successor's link is up before it has been given any share.
+    async fn check_holds_a_key(&self, peer: &Peer) -> Reply<()> {
+        let lacking = if self.node.peers.len() > 1 { peer.keys_out_of_step() as u64 } else { 0 };
+        if lacking > 0 && lacking >= self.node.store.confirmed_key_count().await? {
+            return Err(Status::unavailable(format!("{} is out of step on every key", peer.name)));
+        }
+        Ok(())
     }
 
     async fn check_self(&self) -> Reply<()> {

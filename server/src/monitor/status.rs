@@ -33,11 +33,22 @@ impl Monitor {
             Ok(choice) => (choice, None),
             Err(problem) => (None, Some(problem)),
         };
+        let names_out_of_step = |peer: &Peer| {
+            let names = peer.out_of_step.lock();
+            names
+                .iter()
+                .filter(|name| readable(name))
+                .take(MAX_LISTED)
+                .map(Name::to_string)
+                .collect()
+        };
         let describe = |peer: &Arc<Peer>| v1::PeerStatus {
             party: peer.name.to_string(),
             connected: self.check_link(peer).is_ok(),
             missing_backups: (choice.clone().filter(|(name, _)| *name == peer.name))
                 .and_then(|(_, missing)| missing.map(visible)),
+            out_of_step_count: peer.keys_out_of_step() as i64,
+            out_of_step_key_names: names_out_of_step(peer),
             clock_skew_millis: peer.watch.skew_millis(),
         };
         let oversees =

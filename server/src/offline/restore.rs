@@ -89,13 +89,13 @@ async fn restore_keys(node: &Node, found: Found, replace: bool) -> Result<Vec<Re
     }
     let (mut changes, mut restored) = (Vec::new(), Vec::new());
     for (name, backups) in by_name {
-        let (path, mut key, mut confirmed) = newest(backups);
+        let (path, mut key, is_finished) = newest(backups);
+        let confirmed = is_finished || replace;
         if let (_, Slot::Confirmed(held)) = node.keys.lock(&name).await.map_err(plain)? {
             let (path, epoch) = (path.display(), key.info.epoch);
-            if !confirmed && !replace {
+            if !confirmed {
                 continue;
             }
-            confirmed = true;
             ensure!(
                 held.info.id == key.info.id,
                 "{path} is of another key than the {name} in the database"
@@ -159,12 +159,13 @@ fn newest(mut backups: Vec<(PathBuf, ShareBackup)>) -> (PathBuf, Key, bool) {
         waiting.and_then(|(_, backup)| backup.share).filter(|_| share.is_some()).map(Arc::new);
     let confirmed = current.is_some() || label.waiting_on != Some(Epoch::default());
     let key = Key {
+        // No backup says whether the leader had disowned it, so we wait for another follower's word.
+        disowned: label.key.parties.len() > 2 && (next.is_some() || !confirmed),
         info: label.key,
         share: share.map(Arc::new),
         next,
         certificate: label.certificate,
-        disowned: false,
-        last_act: None,
+        acts: Arc::default(),
         revision: label.revision,
         deletable_at: 0,
     };

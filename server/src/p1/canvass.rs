@@ -10,6 +10,7 @@ use twinsign_core::api::Name;
 
 use super::{Cosigner, is_absence};
 use crate::Reply;
+use crate::link::PeerConnection;
 
 /// How long those that are up get, once enough others have answered.
 const STRAGGLERS: Duration = Duration::from_secs(1);
@@ -19,14 +20,16 @@ pub struct Answers<T> {
     failures: Vec<Status>,
 }
 
-pub async fn canvass<'a, T, F: Future<Output = Reply<T>>>(
-    cosigners: Vec<&'a Cosigner>,
-    ask: impl Fn(&'a Cosigner) -> F,
+pub async fn canvass<T, F: Future<Output = Reply<T>>>(
+    cosigners: Vec<&Cosigner>,
+    ask: impl Fn(PeerConnection) -> F,
     is_enough: impl Fn(&[(Name, T)]) -> bool,
 ) -> Answers<T> {
     let (mut calls, mut expected) = (FuturesUnordered::new(), 0);
+    let (has_choice, ask) = (cosigners.len() > 1, &ask);
     for cosigner in cosigners {
-        let (is_up, call) = (cosigner.link.impatient_connection().is_ok(), ask(cosigner));
+        let is_up = cosigner.link.impatient_connection().is_ok();
+        let call = async move { ask(cosigner.link.connection_with(has_choice).await?).await };
         expected += usize::from(is_up);
         calls.push(async move { (&cosigner.session.peer.name, is_up, call.await) });
     }

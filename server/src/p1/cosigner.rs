@@ -10,7 +10,7 @@ use twinsign_proto::v1;
 use super::refill;
 use super::supply::Supply;
 use crate::config::PoolSize;
-use crate::link::Link;
+use crate::link::{Link, PeerConnection};
 use crate::session::Session;
 
 /// For this long after a failure, the others are asked first.
@@ -30,9 +30,12 @@ impl Cosigner {
         Self { session, link, supply, failed_at: Mutex::default() }
     }
 
-    /// Keeps the link up and the pools full, until dropped.
+    /// Keeps the link up, the pools full and the keys in step, until dropped.
     pub async fn run(&self) {
-        self.link.maintain(|peer| refill::run(&self.supply, peer)).await;
+        let work = async |peer: PeerConnection| {
+            tokio::join!(refill::run(&self.supply, peer.clone()), peer.keep_comparing());
+        };
+        self.link.maintain(work).await;
     }
 
     pub fn setups_in_progress(&self) -> impl Iterator<Item = v1::SetupProgress> {
@@ -44,6 +47,7 @@ impl Cosigner {
     }
 
     pub(super) fn has_failed_lately(&self) -> bool {
-        self.failed_at.lock().is_some_and(|time| time.elapsed() < DISFAVOUR)
+        let is_recent = self.failed_at.lock().is_some_and(|time| time.elapsed() < DISFAVOUR);
+        is_recent && self.link.refusal().is_none()
     }
 }

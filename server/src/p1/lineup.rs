@@ -47,13 +47,13 @@ impl<'a> Lineup<'a> {
         Err(self.verdict())
     }
 
-    pub async fn connect(&self, cosigner: &Cosigner) -> Reply<PeerConnection> {
+    async fn connect(&self, cosigner: &Cosigner) -> Reply<PeerConnection> {
         cosigner.session.check_peer_not_frozen().await?;
         if !self.has_choice {
             return cosigner.link.connection().await;
         }
         // A refusal may be a second old, and its freeze lifted since.
-        if cosigner.link.check_up().is_err_and(|down| down.code() == Code::FailedPrecondition) {
+        if cosigner.link.refusal().is_some() {
             cosigner.link.connection().await?;
         }
         cosigner.link.impatient_connection()
@@ -61,6 +61,7 @@ impl<'a> Lineup<'a> {
 
     /// Gives the failure back if it is a refusal.
     pub async fn pass_over(&mut self, cosigner: &Cosigner, failure: Status) -> Reply<()> {
+        let failure = cosigner.link.refusal().filter(|_| is_absence(&failure)).unwrap_or(failure);
         if is_absence(&failure) {
             cosigner.note_failure();
         } else if cosigner.session.check_peer_not_frozen().await.is_ok() {

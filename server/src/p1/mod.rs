@@ -21,6 +21,7 @@ use twinsign_core::key::KeyInfo;
 
 pub use self::cosigner::Cosigner;
 pub use self::lineup::Lineup;
+pub use self::vouch::Shortfall;
 use crate::Reply;
 use crate::keys::{Key, News, Slot};
 use crate::link::PeerConnection;

@@ -6,11 +6,12 @@ use twinsign_core::api::Action;
 use twinsign_core::key::KeyState;
 use twinsign_proto::v1;
 
+use super::P1;
 use super::canvass::canvass;
-use super::{Cosigner, P1};
 use crate::Reply;
 use crate::config::Client;
 use crate::keys::Key;
+use crate::link::PeerConnection;
 
 impl P1 {
     /// The others go first, so that if all refuse, nothing changes here. Must not be cancelled.
@@ -34,13 +35,13 @@ impl P1 {
         }
 
         let (parties, needed) = (info.parties.len(), action.parties_needed(info.parties.len()));
-        let tell = |cosigner| follow_state(cosigner, message);
+        let tell = |peer| follow_state(peer, message);
         let answers =
             canvass(self.cosigners_of(info), tell, |given| given.len() + 1 >= needed).await;
         if answers.given.is_empty() {
             return Err(answers.shortfall(parties == 2));
         }
-        let key = node.change_state(&held, new, &authorised, &claim).await?;
+        let key = node.change_state(&held, new, &authorised, Some(&claim)).await?;
         let done = answers.given.len() + 1;
         if done < needed {
             let cause = answers.shortfall(false);
@@ -54,8 +55,7 @@ impl P1 {
     }
 }
 
-async fn follow_state(cosigner: &Cosigner, message: &v1::SetKeyStateRequest) -> Reply<()> {
+async fn follow_state(peer: PeerConnection, message: &v1::SetKeyStateRequest) -> Reply<()> {
     let request = v1::FollowStateRequest { request: Some(message.clone()) };
-    let peer = cosigner.link.connection().await?;
     peer.call(|mut stub| async move { stub.follow_state(request).await }).await.map(drop)
 }

@@ -31,5 +31,5 @@ pub async fn follow_state(session: &Session, message: &v1::SetKeyStateRequest) -
     session.key(&authorised.terms().key).await?;
     let held = node.keys.lock_confirmed(&authorised.terms().key).await?;
     let new = node.plan_state(&held.1, &authorised).await?;
-    node.change_state(&held, new, &authorised, &claim).await.map(drop)
+    node.change_state(&held, new, &authorised, Some(&claim)).await.map(drop)
 }

@@ -35,7 +35,8 @@ pub fn pair(config: &Config, cards: &[Card], pinning: &Pinning) -> Result<()> {
         config.peers.iter().map(|peer| (peer.name.clone(), peer.identity_key)).collect();
     known.push((config.name.clone(), own));
     let mut editor = Editor::open(&config.source)?;
-    editor.admit_parties(&config.deployment, &known, cards, pinning)?;
+    let has_database = config.data_dir.join(crate::store::FILE_NAME).exists();
+    editor.admit_parties((&config.deployment, has_database), &known, cards, pinning)?;
     for card in cards {
         let comment =
             "This daemon calls a peer that has an address, and co-signs for one that has none.";

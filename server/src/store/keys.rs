@@ -11,7 +11,7 @@ pub struct KeyRow {
     pub confirmed: bool,
     pub certificate: Vec<u8>,
     pub disowned: bool,
-    pub last_act: String,
+    pub acts: String,
     pub revision: u64,
     pub deletable_at: u64,
     pub sealed_shares: Vec<u8>,
@@ -63,7 +63,7 @@ fn parse(row: &SqliteRow) -> Result<KeyRow> {
         confirmed: row.try_get("confirmed")?,
         certificate: row.try_get("certificate")?,
         disowned: row.try_get("disowned")?,
-        last_act: row.try_get("last_act")?,
+        acts: row.try_get("acts")?,
         revision: row.try_get("revision")?,
         deletable_at: row.try_get("deletable_at")?,
         sealed_shares: row.try_get("sealed")?,
@@ -76,7 +76,7 @@ pub(super) async fn put(connection: &mut SqliteConnection, row: &KeyRow) -> Resu
         confirmed,
         certificate,
         disowned,
-        last_act,
+        acts,
         revision,
         deletable_at,
         sealed_shares,
@@ -123,7 +123,7 @@ pub(super) async fn put(connection: &mut SqliteConnection, row: &KeyRow) -> Resu
     .bind(confirmed)
     .bind(certificate)
     .bind(disowned)
-    .bind(last_act)
+    .bind(acts)
     .bind(shares_row)
     .execute(connection)
     .await?;

@@ -12,7 +12,7 @@ fn flip_last_bit(message: &mut bytes::Bytes) {
     *message = flipped.into();
 }
 
-/// Makes `cheat` spoil its messages in `run`, or in the online step. A greeting has 64 bytes.
+/// Makes `cheat` spoil its messages in `run`, or in the online step. A greeting or a commitment has 64 bytes.
 fn cheat(tap: &Tap, cheat: usize, run: Option<Run>) {
     tap.set(move |passing| {
         match (cheat, passing) {
@@ -61,7 +61,7 @@ async fn a_failed_check_freezes_the_peer_and_only_the_operator_learns_which() {
         (1, None, "signing: the signature does not verify"),
         (0, Some(Run::Presign), "presigning: the re-sharing of the key is inconsistent"),
         (1, Some(Run::Presign), "presigning: the OT extension is inconsistent"),
-        (0, Some(Run::Keygen), "keygen: an opening does not match its commitment"),
+        (0, Some(Run::Keygen), "keygen: a dealt share is not on its dealer's line"),
     ] {
         let (mut pair, tap) = Pair::tapped().await;
         let key = pair.create("key", KeyKind::Hashes).await;

@@ -202,8 +202,7 @@ impl Stream {
 
     async fn begin_presigning(mut self, key: &KeyInfo) -> Result<Vec<u8>, Status> {
         let (key_name, epoch) = (key.name.to_string(), key.epoch.0.into());
-        let key = Some(v1::HeldEpoch { key_name, epoch, signature: vec![] });
-        self.send(run_request::Frame::Presign(v1::Presign { key, count: 1 })).await
+        self.send(run_request::Frame::Presign(v1::Presign { key_name, epoch, count: 1 })).await
     }
 }
 

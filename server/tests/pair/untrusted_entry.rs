@@ -231,7 +231,10 @@ async fn a_client_notices_a_change_that_p1_swallowed() {
     let key = pair.create("key", KeyKind::Hashes).await;
     let (_liar, client) = liar_before(&pair).await;
     assert_refused(client.refresh_key(&key, new_request_id()).await, Code::DataLoss, "not renewed");
-    for state in [KeyState::Disabled, KeyState::Enabled] {
+    for (state, other) in
+        [(KeyState::Disabled, KeyState::Enabled), (KeyState::Enabled, KeyState::Disabled)]
+    {
+        pair.client().set_key_state(&key.name, other, new_request_id()).await.unwrap();
         assert_refused(
             client.set_key_state(&key.name, state, new_request_id()).await,
             Code::DataLoss,

@@ -211,7 +211,7 @@ async fn a_peer_cannot_move_a_party_to_an_epoch_or_a_state_without_proof() {
     let forged = v1::Standing {
         epoch: epoch.clone(),
         state_version: 2,
-        last_change: Some(change),
+        changes: vec![change],
         ..Default::default()
     };
     let own = show(forged).await.unwrap().into_inner().keys.remove(0);
@@ -242,4 +242,34 @@ async fn only_the_first_party_may_call_a_meeting() {
     let mut p3 = PeerServiceClient::new(trio.rest[0].remote(&trio.p2.credentials()).channel());
     let mut frames = p3.run(tokio_stream::iter([invitation])).await.unwrap().into_inner();
     assert_refused(frames.message().await, Code::FailedPrecondition, "only p1 can lead");
+}
+
+#[tokio::test]
+async fn a_leader_cannot_run_a_replacement_again_once_the_newcomer_has_switched() {
+    let (mut trio, mesh) = Deployment::three_tapped().await;
+    let key = trio.create("key", KeyKind::Hashes).await;
+    trio.p1.stop().await;
+    let before = trio.p1.copy_data();
+    trio.run_only(&[0, 1, 2]).await;
+    let (client, newcomers) = (trio.impatient_client(), [name("p3")]);
+    // All the signatures reach only the newcomer, and the honest two do not compare in time.
+    mesh.set(|link, passing| match passing {
+        Passing::Compare(_) => false,
+        passing => {
+            link != [0, 1]
+                || !matches!(passing.in_meeting(), Some((true, Some(all))) if all.len() == 3 * 96)
+        }
+    });
+    client.replace_parties(&key, &newcomers, new_request_id()).await.unwrap_err();
+    let switched = epochs(&trio).await.remove(2);
+    assert_ne!(switched, key.epoch.0);
+
+    trio.p1.kill();
+    trio.p1.restore_data(&before);
+    trio.run_only(&[0, 1, 2]).await;
+    client.replace_parties(&key, &newcomers, new_request_id()).await.unwrap_err();
+    trio.p1.kill();
+    mesh.clear();
+    assert_eq!(trio.signers(&key).await, [1, 2]);
+    assert_eq!(epochs(&trio).await[1], switched);
 }

@@ -147,3 +147,38 @@ async fn with_one_down_keys_can_be_read_but_not_made_and_with_two_down_the_error
     );
     assert_failed(&trio.cli(&["status"], b"").await, "signing does not work");
 }
+
+#[tokio::test]
+async fn a_call_that_is_cut_short_by_a_freeze_does_not_move_on_either() {
+    let (trio, mesh) = Deployment::three_tapped().await;
+    let (key, client) = (trio.create("key", KeyKind::Hashes).await, trio.impatient_client());
+    // It waits for a refill that never comes, until the link goes down.
+    mesh.set(|link, passing| {
+        if let (Passing::FromP2(Run::Presign, frame), [0, 1]) = (passing, link) {
+            frame.frame = None;
+        }
+        true
+    });
+    let freeze = async {
+        until("it waits", async || trio.p1.metric("pool_waits_total", &[]).await > 0.0).await;
+        succeeded(trio.p2.run(&["freeze", "all"]).await);
+    };
+    let (signed, ()) =
+        tokio::join!(client.sign_batch(&key.name, hashes(100), new_request_id()), freeze);
+    assert_refused(signed, Code::FailedPrecondition, "`all` is frozen at p2");
+}
+
+#[tokio::test]
+async fn a_client_returns_to_an_entry_that_comes_back_refusing() {
+    let mut trio = Deployment::start_with(3).await;
+    let (key, client) = (trio.create("key", KeyKind::Hashes).await, trio.impatient_client());
+    succeeded(trio.p1.run(&["freeze", "all"]).await);
+    trio.p1.kill();
+    assert_eq!(trio.signers_for(&client, &key).await, [1, 2]);
+    trio.p1.start().await;
+    until("it is refused", async || {
+        let signed = client.sign_batch(&key.name, hashes(1), new_request_id()).await;
+        signed.is_err_and(|refusal| refusal.to_string().contains("frozen at p1"))
+    })
+    .await;
+}

@@ -77,6 +77,11 @@ async fn a_pair_takes_in_a_third_party_for_its_later_keys() {
         );
     }
     parties.rest.push(Daemon::new(dir.join("p3"), parties.p1.witness_dir.with_file_name("p3")));
+    // It forgets --deployment at first.
+    succeeded(Card::of(&parties.p1.dir).give(&dir.join("p3"), &["pair"], &[]));
+    let (unaware, card) = (dir.join("client/unaware.toml"), Card::of(&parties.p2.dir));
+    succeeded(card.give(&dir.join("p3"), &["pair"], &["--deployment", deployment.as_str()]));
+    fs::copy(parties.client_config_file(), &unaware).unwrap();
     parties.introduce(&[2]);
     parties.restart_all().await;
 
@@ -85,6 +90,13 @@ async fn a_pair_takes_in_a_third_party_for_its_later_keys() {
     assert_eq!(parties.json(&["key", "list"]).await.len(), 2);
     assert_eq!(parties.signers(&old).await, [0, 1]);
     parties.sign_with_every_pair(&new).await;
+
+    parties.p2.kill();
+    let mut freeze = Command::new(cli_program());
+    assert_failed(
+        &freeze.args(["freeze", "all", "--config"]).arg(unaware).output().unwrap(),
+        "any two of p2, p3",
+    );
 }
 
 #[tokio::test]
@@ -106,4 +118,19 @@ async fn a_config_in_which_one_party_could_pass_for_two_is_refused() {
         assert_failed(&trio.p2.run(&["check"]).await, cause);
         fs::write(trio.p2.config_file(), &good).unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_key_that_is_restored_from_before_it_was_finished_keeps_its_later_state() {
+    let mut pair = Pair::start().await;
+    let key = pair.create("key", KeyKind::Hashes).await;
+    pair.json(&["key", "disable", "key"]).await;
+    pair.p2.stop().await;
+    let files = fs::read_dir(pair.p2.backup_dir()).unwrap().map(|entry| entry.unwrap().path());
+    let first = files.filter(|file| file.to_string_lossy().contains("/key.key.")).min().unwrap();
+    fs::remove_dir_all(pair.p2.dir.join("data")).unwrap();
+    let said = succeeded(pair.p2.restore(&pair.p2.backup_identity(), &first, &[]).await);
+    assert!(said.contains("if another party holds it too"), "{said}");
+    pair.p2.start().await;
+    assert_eq!(pair.agreed(&key.name).await.state, twinsign_client::KeyState::Disabled);
 }

@@ -19,9 +19,20 @@ async fn any_one_of_three_gets_a_successor_and_its_lost_share_is_useless() {
         trio.restart_all().await;
 
         assert!(!trio.signers(&key).await.contains(&lost));
+        if lost != 0 {
+            let line = format!("{party} IS OUT OF STEP with p1 on 2 keys: key, retired");
+            until("status shows it", async || {
+                succeeded(trio.cli(&["status"], b"").await).contains(&line)
+            })
+            .await;
+        }
         assert_failed(&trio.cli(&["key", "refresh", "key"], b"").await, "there is no key");
         assert_eq!(trio.json(&["key", "replace", "--all", "--party", &party]).await.len(), 2);
         let new = trio.agreed(&key.name).await;
+        until("it is in step", async || {
+            !succeeded(trio.cli(&["status"], b"").await).contains("OUT OF STEP")
+        })
+        .await;
         assert!(new.epoch != key.epoch && new.public_key == key.public_key);
         assert_eq!(trio.agreed(&name("retired")).await.state, KeyState::PendingDeletion);
         assert_failed(
@@ -90,8 +101,22 @@ async fn it_takes_each_operator_and_the_client() {
     trio.make_successor(2);
     let card = Card::of(&trio.rest[0].dir);
     assert_failed(&card.give(&trio.p1.dir, &["pair"], &[]), "pass --replace");
+    let survivor = Card::of(&trio.p1.dir);
+    assert_failed(
+        &survivor.give(&trio.rest[0].dir, &["pair"], &["--replace"]),
+        "needs --deployment",
+    );
     trio.introduce(&[2]);
+
+    // The wait for a restart does not hold back a revocation.
+    trio.p2.edit_config(r#""sign", "#, "");
     assert_failed(&trio.p2.run(&["reload"]).await, "takes a restart");
+    assert_refused(
+        Err::<(), _>(trio.refusal(&key).await),
+        Code::PermissionDenied,
+        "p2: client client has no `sign`",
+    );
+    trio.p2.edit_config(r#""refresh", "#, r#""sign", "refresh", "#);
 
     trio.party(2).start().await;
     trio.p1.crash_and_restart().await;
@@ -163,4 +188,20 @@ async fn a_pair_has_nobody_to_give_a_share() {
         &Card::of(&pair.p2.dir).give(&pair.p1.dir, &["pair"], &["--replace"]),
         "a pair cannot replace",
     );
+}
+
+#[tokio::test]
+async fn a_key_that_was_lost_with_its_second_party_holds_back_no_other() {
+    let mut trio = Deployment::start_with(3).await;
+    trio.json(&["key", "create", "lost", "--parties", "p1,p2"]).await;
+    let key = trio.create("whole", KeyKind::Hashes).await;
+    trio.make_successor(1);
+    trio.introduce(&[1]);
+    trio.restart_all().await;
+    for command in [&["key", "list"][..], &["key", "replace", "--all", "--party", "p2"]] {
+        let output = trio.cli(command, b"").await;
+        assert_failed(&output, "key lost: no second party vouches");
+        assert!(output.stdout.starts_with(b"whole "));
+    }
+    trio.sign_with_every_pair(&key).await;
 }

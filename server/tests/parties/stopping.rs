@@ -20,7 +20,11 @@ async fn a_party_that_was_down_catches_up_with_each_change_of_state() {
     let mut trio = Deployment::start_with(3).await;
     let key = trio.create("key", KeyKind::Hashes).await;
     for down in 0..3 {
-        for commands in [&["disable"][..], &["enable"], &["delete", "enable"]] {
+        for commands in [
+            &["disable"][..],
+            &["enable", "enable", "disable", "enable", "enable"],
+            &["delete", "enable"],
+        ] {
             trio.party(down).kill();
             for command in commands {
                 let output = trio.cli(&["key", command, "key"], b"").await;
@@ -44,7 +48,8 @@ async fn a_party_that_was_down_catches_up_with_each_change_of_state() {
 }
 
 #[tokio::test]
-async fn it_catches_up_after_the_approval_has_expired_but_only_by_its_own_grants() {
+async fn it_catches_up_after_the_approval_has_expired_but_only_on_the_word_of_two_and_by_its_own_grants()
+ {
     let mut trio = Deployment::start_with(3).await;
     trio.create("key", KeyKind::Hashes).await;
     trio.rest[0].kill();
@@ -65,7 +70,10 @@ async fn it_catches_up_after_the_approval_has_expired_but_only_by_its_own_grants
     trio.stub(&trio.p1).set_key_state(request.approved(approval.into(), &[0; 32])).await.unwrap();
     until("it has expired", async || unix_time() > expiry).await;
 
+    trio.run_only(&[0, 2]).await;
+    until("it refuses", async || trio.rest[0].log().contains("the approval expired")).await;
     trio.rest[0].edit_config(r#""retire", "#, "");
+    succeeded(trio.rest[0].run(&["reload"]).await);
     trio.run_only(&[0, 1, 2]).await;
     until("it refuses", async || trio.rest[0].log().contains("no `retire` grant")).await;
     assert_eq!(state_at(&trio.rest[0]).await, "enabled");

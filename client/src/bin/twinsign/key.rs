@@ -139,13 +139,13 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         }
         Command::List => {
             let columns = ["name", "curve", "signs", "state", "public_key", "presignatures"];
-            for_each_page(&client, async |keys| {
+            let unvouched = for_each_page(&client, async |keys| {
                 output.rows(
                     keys.iter().map(|key| describe(key, &root)).collect::<Result<Vec<_>>>()?,
                     &columns,
                 )
-            })
-            .await
+            });
+            report_unvouched(&unvouched.await?)
         }
         Command::Refresh(which) => renew::run(context, which, &[]).await,
         Command::Replace { which, party } => renew::run(context, which, &party).await,
@@ -178,19 +178,29 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     }
 }
 
+/// Gives the keys that were left out, because no second party vouches for them.
 pub async fn for_each_page(
     client: &Client,
     mut visit: impl AsyncFnMut(Vec<Key>) -> Result<()>,
-) -> Result<()> {
-    let mut token = String::new();
+) -> Result<Vec<Name>> {
+    let (mut token, mut unvouched) = (String::new(), Vec::new());
     loop {
         let page = client.list_keys(&token, 1000).await?;
         visit(page.keys).await?;
+        unvouched.extend(page.unvouched);
         token = page.next_page_token;
         if token.is_empty() {
-            return Ok(());
+            return Ok(unvouched);
         }
     }
+}
+
+pub fn report_unvouched(names: &[Name]) -> Result<()> {
+    for name in names {
+        eprintln!("key {name}: no second party vouches for it; `key show {name}` says why");
+    }
+    ensure!(names.is_empty(), "{} keys were left out", names.len());
+    Ok(())
 }
 
 fn read_private_key(file: &std::path::Path, curve: CurveId) -> Result<PrivateKey> {

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use twinsign_client::{Client, Key, KeyState, Name, Path, new_request_id};
 
 use crate::Context;
-use crate::key::{describe, for_each_page};
+use crate::key::{describe, for_each_page, report_unvouched};
 
 const AT_ONCE: usize = 8;
 
@@ -40,12 +40,14 @@ async fn renew_all(context: &Context, client: &Client, newcomers: &[Name]) -> Re
             client.replace_parties(&key.info, &newcomers_of(key), new_request_id()).await,
         )
     };
-    let (mut seen, mut failed) = (HashSet::new(), 0);
+    let (mut seen, mut unvouched, mut failed) = (HashSet::new(), Vec::new(), 0);
     for lister in listers(context, newcomers)? {
-        for_each_page(&lister, async |mut keys| {
+        let left_out = for_each_page(&lister, async |mut keys| {
             keys.retain(|key| {
                 let is_concerned = newcomers.is_empty() || !newcomers_of(key).is_empty();
-                is_concerned && key.info.state != KeyState::Deleted && seen.insert(key.info.id)
+                is_concerned
+                    && key.info.state != KeyState::Deleted
+                    && seen.insert(key.info.name.clone())
             });
             let mut results = std::pin::pin!(stream::iter(&keys).map(renew).buffered(AT_ONCE));
             while let Some((name, result)) = results.next().await {
@@ -63,9 +65,11 @@ async fn renew_all(context: &Context, client: &Client, newcomers: &[Name]) -> Re
                 }
             }
             Ok(())
-        })
-        .await?;
+        });
+        unvouched.extend(left_out.await?);
     }
+    unvouched.retain(|name| seen.insert(name.clone()));
+    report_unvouched(&unvouched)?;
     ensure!(failed == 0, "{failed} keys were not refreshed");
     Ok(())
 }

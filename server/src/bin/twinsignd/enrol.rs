@@ -10,7 +10,7 @@ use twinsign_client::transport::Credentials;
 use twinsign_core::api::Name;
 use twinsign_server::setup::{self, NewGrant};
 
-use crate::{ConfigArg, print};
+use crate::{ConfigArg, print, reach_of_refusal};
 
 const IN_EFFECT: &str =
     "A running daemon takes it up within a second, and `twinsignd reload` confirms that.";
@@ -140,8 +140,9 @@ fn client(command: ClientCommand) -> Result<()> {
             confirm(&args.config, format!("Enrolled {}.", card.name))
         }
         ClientCommand::Remove { name, config } => {
-            setup::remove_client(&config.load()?, &name)?;
-            confirm(&config, format!("Revoked {name}."))
+            let before = config.load()?;
+            setup::remove_client(&before, &name)?;
+            confirm(&config, format!("Revoked {name}{}.", reach_of_refusal(before.peers.len())))
         }
         ClientCommand::List(arg) => arg.load()?.clients.iter().try_for_each(|client| {
             let grants: Vec<_> = client.grants.iter().map(ToString::to_string).collect();

@@ -134,8 +134,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Health(arg) => arg.admin()?.check_ready().await,
         Command::Freeze { scope, reason, config } => {
             let freeze = async { config.admin()?.freeze(&scope, reason).await };
-            freeze.await.context("the freeze failed; stopping the daemon stops all signing too")?;
-            print(format_args!("{scope} is frozen"))
+            let peers = freeze
+                .await
+                .context("the freeze failed; a daemon that is stopped signs nothing either")?;
+            print(format_args!("{scope} is frozen{}", reach_of_refusal(peers)))
         }
         Command::Unfreeze { scope, config } => {
             config.admin()?.unfreeze(&scope).await?;
@@ -182,6 +184,15 @@ async fn serve(config: &Config) -> Result<()> {
     let _hangups = signal(SignalKind::hangup())?;
     let daemon = Daemon::open(config).await?;
     daemon.serve(process::listen(config.listen).await?, shutdown).await
+}
+
+/// What is left to do once this party refuses something.
+fn reach_of_refusal(peers: usize) -> &'static str {
+    if peers > 1 {
+        " here. Any two other parties can still sign, so all but one must do the same"
+    } else {
+        ""
+    }
 }
 
 /// Unlike `println!`, it does not panic on a closed pipe.

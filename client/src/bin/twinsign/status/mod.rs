@@ -115,7 +115,7 @@ impl Answer<'_> {
             ),
             (
                 status.deployment == config.deployment.as_str(),
-                "is in another deployment than the config names; copy `deployment` from its config",
+                "is in another deployment than the config names; run `pair` again, with its --deployment",
             ),
             (
                 status.identity_key == self.party.identity_key.as_bytes(),
@@ -153,6 +153,7 @@ impl Answer<'_> {
                 "presignatures": key.presignature_count,
             })
         };
+        let out_of_step = |peer: &v1::PeerStatus| json!({ "party": peer.party, "count": peer.out_of_step_count, "keys": peer.out_of_step_key_names });
         let missing = status.missing_backups.clone().unwrap_or_default();
         json!({
             "party": party,
@@ -161,6 +162,7 @@ impl Answer<'_> {
             "takes_requests": status.takes_requests,
             "ready": status.ready,
             "link_up": unlinked(status).is_empty(),
+            "out_of_step": status.peers.iter().filter(|peer| peer.out_of_step_count > 0).map(out_of_step).collect::<Vec<_>>(),
             "links_down": unlinked(status),
             "cosigner": Some(&status.cosigner).filter(|name| !name.is_empty()),
             "frozen": status.frozen_scopes,

@@ -97,6 +97,12 @@ pub fn draw(
         lines.push(format!("THE PARTIES DIFFER on {}:", difference.about));
         lines.extend(difference.at.iter().map(|(party, value)| format!("  {party}: {value}")));
     }
+    for status in statuses() {
+        lines.extend(status.peers.iter().filter(|peer| peer.out_of_step_count > 0).map(|peer| {
+            let (count, names) = (peer.out_of_step_count, peer.out_of_step_key_names.join(", "));
+            format!("{} IS OUT OF STEP with {} on {count} keys: {names}", peer.party, status.party)
+        }));
+    }
     lines.extend(statuses().flat_map(|each| &each.setups_in_progress).map(describe));
     lines.extend(answers.iter().filter_map(|each| Some(each.status.as_ref().err()?.to_string())));
     let own = lifetime(own_certificate_expires_at.cast_signed());
