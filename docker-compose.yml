@@ -1,4 +1,4 @@
-# A pair on one host. docs/docker.md has the commands, and deploy/compose.yml is for two hosts.
+# A pair on one host. docs/docker.md has the commands, and deploy/compose.yml is for separate hosts.
 
 x-container: &container
   image: twinsign

@@ -5,7 +5,8 @@ FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
 RUN deploy/make-release --programs /out/bin \
-    && mkdir -p /pair/backups /pair/client /pair/p1/data /pair/p1/guard /pair/p2/data /pair/p2/guard \
+    && mkdir -p /pair/backups /pair/client \
+    && for party in p1 p2 p3; do mkdir -p /pair/$party/data /pair/$party/guard; done \
     && rm -r target
 
 FROM scratch

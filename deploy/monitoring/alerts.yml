@@ -14,14 +14,22 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: The link to the other party is down, so nothing is signed.
+          summary: A link to another party is down. A pair signs nothing, and three have no spare.
           runbook: docs/runbook.md#peer-down
+
+      - alert: TwinsignKeysOutOfStep
+        expr: twinsign_keys_out_of_step > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Another party lacks some keys or is behind on them, so it is no spare for those.
+          runbook: docs/runbook.md#out-of-step
 
       - alert: TwinsignPeerFrozen
         expr: twinsign_freezes{scope="peer"} > 0
         labels: { severity: critical }
         annotations:
-          summary: The other party is frozen. It may have failed a protocol check.
+          summary: Another party is frozen. It may have failed a protocol check.
           runbook: docs/runbook.md#freeze
 
       - alert: TwinsignFrozen
@@ -29,7 +37,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: An operator's freeze is in force.
+          summary: A freeze is in force.
           runbook: docs/runbook.md#freeze
 
       - alert: TwinsignCommitsFailing

@@ -22,6 +22,15 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'twinsign_keys_out_of_step{instance="faulty",party="p1"}', values: 3x30 }
+      - { series: 'twinsign_keys_out_of_step{instance="healthy",party="p1"}', values: 0x19 3 0x10 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="TwinsignKeysOutOfStep", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{ labels: '{instance="faulty"}', value: 1 }]
+
+  - interval: 1m
+    input_series:
       - { series: 'twinsign_freezes{instance="faulty",party="p1",scope="peer"}', values: 1x30 }
       - { series: 'twinsign_freezes{instance="healthy",party="p1",scope="peer"}', values: 0x30 }
     promql_expr_test:

@@ -1,6 +1,6 @@
 """Create a key and sign with it, straight against a twinsign daemon.
 
-This makes its own approvals and checks both parties' receipts, as docs/api.md describes.
+This makes its own approvals and checks the parties' receipts, as docs/api.md describes.
 README.md in this folder says how to run it.
 """
 
@@ -84,10 +84,11 @@ class Client:
 
     def create_key(self, name: str) -> None:
         request_id = str(uuid.uuid4())
+        spec = ["secp256k1", "hashes", "ot"]
         request = signer_pb2.CreateKeyRequest(
             name=name,
             request_id=request_id,
-            approval=self.approval("create_key", request_id, name, "secp256k1", "hashes", "ot"),
+            approval=self.approval("create_key", request_id, name, *spec, 0),  # 0: all the parties
             nonce=secrets.token_bytes(32),
         )
         self.stub.CreateKey(request, timeout=TIMEOUT_SECONDS)
@@ -101,8 +102,10 @@ class Client:
             raise ValueError("the answer is about another key")
         receipts = {receipt.party: receipt.signature for receipt in response.receipts}
         statement = receipt_bytes(self.deployment, nonce, response.key)
-        for party, identity in self.parties.items():
-            identity.verify(receipts.get(party, b""), statement)
+        if len(receipts) < 2:
+            raise ValueError("fewer than two parties vouch for the key")
+        for party, signature in receipts.items():
+            self.parties[party].verify(signature, statement)
         return bytes(response.key.public_key)
 
     def sign(self, name: str, digest: bytes, request_id: str) -> signer_pb2.Signature:

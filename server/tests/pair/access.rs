@@ -13,8 +13,7 @@ use twinsign_proto::v1::signer_service_client::SignerServiceClient;
 
 use crate::harness::*;
 
-const EVERYTHING: &str =
-    r#"{ keys = ["*"], operations = ["create", "import", "sign", "refresh", "retire", "audit"] }"#;
+const EVERYTHING: &str = r#"{ keys = ["*"], operations = ["create", "import", "sign", "refresh", "retire", "audit", "freeze"] }"#;
 
 #[tokio::test]
 async fn each_daemon_enforces_its_own_grants() {
@@ -183,6 +182,9 @@ async fn a_certificate_opens_only_its_own_service() {
         ];
         results.map(|result| !result.is_err_and(|status| status.code() == Code::PermissionDenied))
     };
+    assert_eq!(allowed(&client).await, [true, false, false, true, false]);
+    pair.p2.edit_config(r#", "freeze""#, "");
+    pair.reload().await;
     assert_eq!(allowed(&client).await, [true, false, false, false, false]);
     assert_eq!(allowed(&peer).await, [false, true, false, false, false]);
     assert_eq!(allowed(&operator).await, [false, false, true, true, true]);

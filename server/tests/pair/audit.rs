@@ -93,7 +93,7 @@ async fn compare_shows_a_signature_that_p1_kept_for_itself() {
     pair.sign(&key, 1).await;
 
     let output = pair.cli(&["--json", "audit", "compare"], b"").await;
-    assert_failed(&output, "1 are in one log only, and 2 in both");
+    assert_failed(&output, "1 are in one log only, and 2 in two or more");
     let difference = json_lines(&String::from_utf8(output.stdout).unwrap()).remove(0);
     assert_eq!(
         (&difference["only_at"], &difference["request_id"]),

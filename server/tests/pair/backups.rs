@@ -216,7 +216,7 @@ async fn a_key_recovered_offline_signs_in_an_outside_library() {
         recovered("hex", "m")
     );
 
-    assert_failed(&recover(&[], &folders[..1]), "add the other party's");
+    assert_failed(&recover(&[], &folders[..1]), "add another party's");
     let mixed = recover(&[], &[p1.backup_of(&first), p2.backup_of(&key)]);
     [first.epoch, key.epoch].iter().for_each(|epoch| assert_failed(&mixed, &epoch.to_string()));
     assert_failed(

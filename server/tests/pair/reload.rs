@@ -206,7 +206,7 @@ async fn a_fault_in_another_file_holds_back_no_revocation_and_no_freeze() {
     assert_failed(&pair.p2.run(&["client", "remove", "second"]).await, "has another fault");
     until("it is revoked", async || sign(&second, &key).await.is_err()).await;
     pair.sign(&key, 1).await;
-    assert_failed(&pair.p2.run(&["freeze", "all"]).await, "stopping the daemon");
+    assert_failed(&pair.p2.run(&["freeze", "all"]).await, "a daemon that is stopped");
 }
 
 #[tokio::test]

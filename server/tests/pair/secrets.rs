@@ -25,7 +25,10 @@ async fn secrets_of(daemon: &Daemon, key: &KeyInfo, role: u8) -> Vec<Vec<u8>> {
         daemon.query::<Vec<u8>>(&format!("SELECT {column} LIMIT 1")).await.remove(0)
     };
 
-    let row = [key.canonical_bytes(), vec![0; 8], vec![1]].concat();
+    let certificate = blob("certificate FROM keys").await;
+    let lengths = [0, certificate.len() as u64].map(u64::to_be_bytes);
+    let row =
+        [&key.canonical_bytes()[..], &[1, 0], lengths.as_flattened(), &certificate, b"[]"].concat();
     let share = open(
         derive(&master, "twinsign key shares v1", &[]),
         &row,

@@ -179,10 +179,13 @@ async fn one_client_revokes_another_only_with_the_grant_and_status_shows_where_g
     let sign = || command_in(&shop, &["sign", "key", &"ab".repeat(32)]);
     succeeded(sign());
     let screen = succeeded(trio.cli(&["status"], b"").await);
-    let (_, lines) = screen.split_once("THE PARTIES DIFFER on client shop:\n").unwrap();
-    let rights: Vec<_> =
-        lines.lines().take(3).map(|line| line.split_once(", may ").unwrap().1).collect();
-    assert_eq!(rights, ["freeze on key, sign on key", "freeze on key, sign on key", "sign on key"]);
+    let line =
+        screen.lines().find(|line| line.starts_with("THE PARTIES DIFFER on client shop")).unwrap();
+    assert!(
+        line.contains("at p1, p2: freeze on key, sign on key, as")
+            && line.contains("at p3: sign on key, as"),
+        "{line}"
+    );
     let mut own_view = trio.stub(&trio.p1);
     assert_eq!(
         own_view.get_status(v1::GetStatusRequest::default()).await.unwrap().get_ref().clients.len(),

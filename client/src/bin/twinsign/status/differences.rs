@@ -1,6 +1,7 @@
 //! Where the parties disagree. Any two of them can sign, so what only some refuse is not stopped.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::Serialize;
 use twinsign_client::Name;
@@ -14,6 +15,20 @@ pub struct Difference {
     pub about: String,
     /// What each party that answered has.
     pub at: BTreeMap<Name, String>,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut by_value = BTreeMap::<_, Vec<_>>::new();
+        self.at
+            .iter()
+            .for_each(|(party, value)| by_value.entry(value).or_default().push(party.as_str()));
+        let sides: Vec<_> = by_value
+            .iter()
+            .map(|(value, parties)| format!("at {}: {value}", parties.join(", ")))
+            .collect();
+        write!(f, "THE PARTIES DIFFER on {}, {}", self.about, sides.join("; "))
+    }
 }
 
 pub fn between(answers: &[Answer]) -> Vec<Difference> {
@@ -47,11 +62,8 @@ pub fn between(answers: &[Answer]) -> Vec<Difference> {
 fn facts_of(status: &Status) -> BTreeMap<(&'static str, &str), String> {
     let freezes = status.frozen_scopes.iter().map(|scope| (("freeze", &**scope), "frozen".into()));
     let clients = status.clients.iter().map(|client| {
-        let rights = format!(
-            "identity {}, may {}",
-            hex::encode(&client.identity_key),
-            client.grants.join(", ")
-        );
+        let rights =
+            format!("{}, as {}", client.grants.join(", "), hex::encode(&client.identity_key));
         (("client", &*client.name), rights)
     });
     let keys = status.keys.iter().map(|key| {

@@ -93,10 +93,7 @@ pub fn draw(
     lines.push(String::new());
     lines.extend(align(&rows));
     lines.push(String::new());
-    for difference in differences::between(answers) {
-        lines.push(format!("THE PARTIES DIFFER on {}:", difference.about));
-        lines.extend(difference.at.iter().map(|(party, value)| format!("  {party}: {value}")));
-    }
+    lines.extend(differences::between(answers).iter().map(ToString::to_string));
     for status in statuses() {
         lines.extend(status.peers.iter().filter(|peer| peer.out_of_step_count > 0).map(|peer| {
             let (count, names) = (peer.out_of_step_count, peer.out_of_step_key_names.join(", "));
@@ -106,8 +103,7 @@ pub fn draw(
     lines.extend(statuses().flat_map(|each| &each.setups_in_progress).map(describe));
     lines.extend(answers.iter().filter_map(|each| Some(each.status.as_ref().err()?.to_string())));
     let own = lifetime(own_certificate_expires_at.cast_signed());
-    lines.push(format!("Deployment: {deployment}"));
-    lines.push(format!("This client's certificate: {own}"));
+    lines.push(format!("Deployment {deployment}. This client's certificate: {own}"));
     lines.iter().map(|line| printable(line.trim_end())).collect()
 }
 
