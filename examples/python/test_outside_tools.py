@@ -89,15 +89,15 @@ def test_the_age_command_makes_the_identity_and_opens_the_backups(tmp_path):
             daemon.terminate()
             daemon.wait()
 
-    # As docs/keys.md says: the key is the sum of the first 32 bytes of each share.
-    total = 0
+    # As docs/keys.md says: each share starts with 32 bytes that are its value on a line.
+    values = []
     for config in configs:
         folder = config.parent / tomllib.loads(config.read_text())["backup"]["dir"]
         plaintext = run(
             "age", "--decrypt", "-i", identity, next(folder.glob("key.key.*.age"))
         ).stdout
-        total += int(json.loads(plaintext.splitlines()[0])["share"][:64], 16)
+        values.append(int(json.loads(plaintext.splitlines()[0])["share"][:64], 16))
     order = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
-    point = ec.derive_private_key(total % order, ec.SECP256K1()).public_key()
+    point = ec.derive_private_key((2 * values[0] - values[1]) % order, ec.SECP256K1()).public_key()
     compressed = serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint
     assert point.public_bytes(*compressed).hex() == key["public_key"]

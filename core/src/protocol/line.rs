@@ -21,7 +21,8 @@ impl<C: Curve> Line<C> {
     /// Whether the key or a share is zero, or one share is the key.
     pub fn is_degenerate(&self, parties: usize) -> bool {
         let shares = (0..parties).map(|position| self.at(position));
-        shares.chain([self.constant, self.slope]).any(|point| point.is_identity().into())
+        let zero = self.constant.is_identity() | self.slope.is_identity();
+        shares.fold(zero, |zero, share| zero | share.is_identity()).into()
     }
 }
 
