@@ -9,7 +9,9 @@ CREATE TABLE meta (
     records_key BLOB NOT NULL,
     audit_pruned_through INTEGER NOT NULL,
     -- Authenticates both ends of the audit log, and the header's stamp, under the master key.
-    audit_ends_tag BLOB NOT NULL
+    audit_ends_tag BLOB NOT NULL,
+    -- How many requests have ever been added to `spends`. The guard directory has it too.
+    spends_counted INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE keys (
@@ -80,6 +82,18 @@ CREATE TABLE requests (
     -- Sealed: the request's fingerprint, then any signatures that this daemon released.
     outcome BLOB NOT NULL
 ) STRICT;
+
+-- What was signed under a cap over a rolling window.
+CREATE TABLE spends (
+    -- The client, the key and the asset.
+    counter TEXT NOT NULL,
+    -- Since the Unix epoch.
+    minute INTEGER NOT NULL,
+    -- 32 bytes each, big-endian.
+    value BLOB NOT NULL,
+    fee BLOB NOT NULL,
+    PRIMARY KEY (counter, minute)
+) STRICT, WITHOUT ROWID;
 
 -- Mirrored in the guard directory. A scope is frozen if either place says so.
 CREATE TABLE freezes (

@@ -66,6 +66,19 @@ pub struct Gateway {
     pub callers_ca: PathBuf,
     /// Whoever holds a certificate for one of these DNS names signs with this client's rights.
     pub callers: Vec<Name>,
+    pub kms: Option<Kms>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kms {
+    /// Without it, or `--kms`, the gateway does not speak KMS.
+    pub listen: Option<SocketAddr>,
+    /// In the format of `~/.aws/credentials`. Whoever holds one of them signs with this client's rights.
+    pub credentials: PathBuf,
+    /// HTTP in place of HTTPS, which only a loopback address allows.
+    #[serde(default)]
+    pub plaintext: bool,
 }
 
 impl Config {
@@ -85,7 +98,9 @@ impl Config {
         let Self { identity, ca, tls, parties, gateway, .. } = &mut config;
         let own = [identity, ca, &mut tls.certificate, &mut tls.key];
         let authorities = parties.iter_mut().map(|party| &mut party.ca);
-        let gateway = gateway.iter_mut().map(|gateway| &mut gateway.callers_ca);
+        let gateway = gateway.iter_mut().flat_map(|Gateway { callers_ca, kms, .. }| {
+            kms.iter_mut().map(|kms| &mut kms.credentials).chain([callers_ca])
+        });
         anchor(path, own.into_iter().chain(authorities).chain(gateway));
         Ok(config)
     }

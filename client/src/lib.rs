@@ -28,8 +28,13 @@ pub mod logging;
 pub mod process;
 pub mod transport;
 
-pub use client::{APPROVAL_LIFETIME_SECONDS, Client, Key, KeyPage, Signed, new_request_id};
+pub use client::{
+    APPROVAL_LIFETIME_SECONDS, Client, Key, KeyPage, Signed, SignedItems, new_request_id,
+};
 pub use error::{Error, code_name};
+pub use twinsign_chains::{
+    Addresses as BitcoinAddresses, InputOutcome, Network as BitcoinNetwork, Outcome,
+};
 pub use twinsign_core::api::{HashFunction, Item, Name, Payload, RequestId, Scope};
 pub use twinsign_core::key::{
     CurveId, DerivedKey, KeyInfo, KeyKind, KeySpec, KeyState, MtaId, Origin, Path, PrivateKey,

@@ -25,6 +25,7 @@ fn signed(approved: u8, logged: u8) -> Event {
         client: name("client"),
         request: Approved { terms: terms(logged), approval },
         signatures: vec![],
+        digests: vec![],
     }
 }
 

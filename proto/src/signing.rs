@@ -1,3 +1,4 @@
+use twinsign_chains::{InputOutcome, Outcome};
 use twinsign_core::Invalid;
 use twinsign_core::api::{Approval, Item, Payload, SignRequest};
 use twinsign_core::key::Signature;
@@ -35,6 +36,12 @@ impl From<&Item> for v1::Item {
                 data: data.clone(),
                 hash_function: function.number(),
             }),
+            Payload::EthereumTransaction(json) => {
+                v1::item::Payload::EthereumTransaction(json.clone())
+            }
+            Payload::EthereumMessage(data) => v1::item::Payload::EthereumMessage(data.clone()),
+            Payload::EthereumTypedData(json) => v1::item::Payload::EthereumTypedData(json.clone()),
+            Payload::Psbt(bytes) => v1::item::Payload::Psbt(bytes.clone()),
         };
         Self { path: item.path.to_string(), payload: Some(payload) }
     }
@@ -52,7 +59,19 @@ impl TryFrom<&v1::Item> for Item {
                 Numbered::from_number(message.hash_function)?,
                 message.data.clone(),
             ),
-            None => return Err(Invalid::new("an item needs a hash or a message")),
+            Some(v1::item::Payload::EthereumTransaction(json)) => {
+                Payload::EthereumTransaction(json.clone())
+            }
+            Some(v1::item::Payload::EthereumMessage(data)) => {
+                Payload::EthereumMessage(data.clone())
+            }
+            Some(v1::item::Payload::EthereumTypedData(json)) => {
+                Payload::EthereumTypedData(json.clone())
+            }
+            Some(v1::item::Payload::Psbt(bytes)) => Payload::Psbt(bytes.clone()),
+            None => {
+                return Err(Invalid::new("an item needs a hash or a message, or another payload"));
+            }
         };
         Ok(Self { path: item.path.parse()?, payload })
     }
@@ -66,7 +85,25 @@ impl From<v1::SignRequest> for v1::BatchSignRequest {
 
 impl From<v1::BatchSignResponse> for v1::SignResponse {
     fn from(mut response: v1::BatchSignResponse) -> Self {
-        Self { signature: response.signatures.pop() }
+        Self { signature: response.signatures.into_iter().next(), outcome: response.outcomes.pop() }
+    }
+}
+
+impl From<Outcome> for v1::Outcome {
+    fn from(Outcome { signed, inputs, transaction }: Outcome) -> Self {
+        let input = |input| v1::InputOutcome {
+            outcome: Some(match input {
+                InputOutcome::Signed(path) => {
+                    v1::input_outcome::Outcome::SignedAtPath(path.to_string())
+                }
+                InputOutcome::Untouched(why) => v1::input_outcome::Outcome::UntouchedBecause(why),
+            }),
+        };
+        Self {
+            signed,
+            inputs: inputs.into_iter().map(input).collect(),
+            transaction: transaction.unwrap_or_default(),
+        }
     }
 }
 

@@ -159,10 +159,20 @@ pub struct Grant {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-enum KeyPattern {
+pub(crate) enum KeyPattern {
     Any,
     Prefix(Name),
     Exact(Name),
+}
+
+impl KeyPattern {
+    pub fn covers(&self, key: &Name) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Prefix(prefix) => key.as_str().starts_with(prefix.as_str()),
+            Self::Exact(name) => key == name,
+        }
+    }
 }
 
 impl TryFrom<String> for KeyPattern {
@@ -203,13 +213,8 @@ impl fmt::Display for Grant {
 
 impl Grant {
     fn allows(&self, operation: Operation, key: &Name) -> bool {
-        let covers = |pattern: &KeyPattern| match pattern {
-            KeyPattern::Any => true,
-            KeyPattern::Prefix(prefix) => key.as_str().starts_with(prefix.as_str()),
-            KeyPattern::Exact(name) => key == name,
-        };
         let includes = |&granted: &Operation| granted == operation || operation == Operation::Read;
-        self.keys.iter().any(covers) && self.operations.iter().any(includes)
+        self.keys.iter().any(|pattern| pattern.covers(key)) && self.operations.iter().any(includes)
     }
 }
 
@@ -219,6 +224,12 @@ impl Client {
             grant.keys.contains(&KeyPattern::Any) && grant.operations.contains(&operation)
         };
         self.grants.iter().any(allows)
+    }
+
+    /// Empty if it has none.
+    pub fn policy_hash(&self) -> String {
+        let hash = blake3::hash(format!("{:?}", self.policies).as_bytes()).to_hex();
+        if self.policies.is_empty() { String::new() } else { hash[..16].into() }
     }
 
     /// The same however the config groups and orders them.

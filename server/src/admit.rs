@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use twinsign_core::api::{Name, SignRequest, Target};
+use twinsign_chains::Expansion;
+use twinsign_core::api::{Name, SignRequest};
+use twinsign_core::audit::Event;
+use twinsign_core::key::{Deriver, Signature};
 use twinsign_proto::{KeyChange, v1};
 
 use crate::authorise::Authorised;
@@ -11,6 +14,7 @@ use crate::config::Client;
 use crate::freeze::Scope;
 use crate::keys::Key;
 use crate::node::Node;
+use crate::policy::Reservation;
 use crate::requests::Claim;
 use crate::{Reply, invalid};
 
@@ -18,13 +22,29 @@ use crate::{Reply, invalid};
 pub struct Signing {
     pub authorised: Authorised,
     pub key: Arc<Key>,
-    pub targets: Vec<Target>,
+    pub expansion: Expansion,
+    pub reservation: Option<Reservation>,
     pub claim: Claim,
     pub weight: Weight,
 }
 
+impl Signing {
+    pub fn record(&self, released: &[Signature]) -> Event {
+        let signatures =
+            released.iter().map(|signature| hex::encode(signature.compact())).collect();
+        let targets = if self.expansion.is_opaque() { &[][..] } else { &self.expansion.targets };
+        let digests = targets.iter().map(|target| hex::encode(target.digest())).collect();
+        self.authorised.record(|client, request| Event::Signed {
+            client,
+            request,
+            signatures,
+            digests,
+        })
+    }
+}
+
 impl Node {
-    /// Decodes and authorises a signing request, and reserves its id. It spends nothing.
+    /// Decodes and authorises a signing request, and reserves its id and its amounts. It spends nothing.
     pub async fn admit(
         &self,
         caller: Option<&Client>,
@@ -33,18 +53,19 @@ impl Node {
         let request = SignRequest::try_from(message).map_err(invalid)?;
         let items = request.items();
         let terms = Weight::of_hashing(items).run(|| request.terms()).await;
-        let authorised = self.clients.authorise(caller, terms, message.approval.as_ref())?;
+        let mut authorised = self.clients.authorise(caller, terms, message.approval.as_ref())?;
 
         let key = self.keys.get(request.key()).await?;
         let curve = key.info.spec.scheme.curve;
-        let targets = Weight::of_deriving(curve, items)
-            .run(|| key.info.targets(items))
-            .await
-            .map_err(invalid)?;
-        let weight = Weight::of_signing(curve, items);
+        let expand = || Expansion::of(&mut Deriver::remembering(&key.info, &self.parents), items);
+        let expansion = Weight::of_deriving(curve, items).run(expand).await.map_err(invalid)?;
+        let weight = Weight::of_signing(curve, expansion.targets.len());
+        self.clients.queue_more(&mut authorised, expansion.targets.len() - items.len())?;
         self.check_may_sign(&authorised).await?;
         let claim = self.requests.claim(&authorised).await?;
-        Ok(Signing { authorised, key, targets, claim, weight })
+        let (client, is_counted) = (authorised.client(), claim.earlier.is_some());
+        let reservation = self.apply_policies(client, &key.info, &expansion, is_counted).await?;
+        Ok(Signing { authorised, key, expansion, reservation, claim, weight })
     }
 
     /// Decodes and authorises a change to a key, and reserves its id.

@@ -10,7 +10,6 @@ use twinsign_client::process::unix_time;
 use twinsign_client::transport::Overloads;
 use twinsign_core::api::{Action, Approval, Fingerprint, Name, Terms};
 use twinsign_core::audit::{Approved, Event};
-use twinsign_core::key::Signature;
 use twinsign_proto::v1;
 
 use crate::access::Operation;
@@ -27,7 +26,7 @@ pub struct Authorised {
     request: Approved,
     client: Arc<Client>,
     fingerprint: Fingerprint,
-    _place_in_queue: OwnedSemaphorePermit,
+    place_in_queue: OwnedSemaphorePermit,
 }
 
 impl Authorised {
@@ -52,12 +51,6 @@ impl Authorised {
     /// `event` gets the client's name and the request.
     pub fn record(&self, event: impl FnOnce(Name, Approved) -> Event) -> Event {
         event(self.client.name.clone(), self.request.clone())
-    }
-
-    pub fn record_of_signing(&self, released: &[Signature]) -> Event {
-        let signatures =
-            released.iter().map(|signature| hex::encode(signature.compact())).collect();
-        self.record(|client, request| Event::Signed { client, request, signatures })
     }
 }
 
@@ -120,6 +113,22 @@ impl Clients {
         self.authorise_at(unix_time().min(expiry), None, terms, approval)
     }
 
+    /// For a request that has come to more signatures than it has items.
+    pub fn queue_more(&self, authorised: &mut Authorised, signatures: usize) -> Reply<()> {
+        if signatures > 0 {
+            let more = authorised
+                .place_in_queue
+                .semaphore()
+                .clone()
+                .try_acquire_many_owned(signatures as u32);
+            let client = format_args!("client {}", authorised.client.name);
+            let more = more
+                .map_err(|_| self.overloads.refuse(client, MAX_QUEUED_SIGNATURES, "signatures"))?;
+            authorised.place_in_queue.merge(more);
+        }
+        Ok(())
+    }
+
     fn authorise_at(
         &self,
         now: u64,
@@ -150,7 +159,7 @@ impl Clients {
             Some(_) => (signatures, MAX_QUEUED_SIGNATURES, "signatures"),
             None => (meetings, MAX_QUEUED_MEETINGS, "new keys and refreshes"),
         };
-        let _place_in_queue = (queue.try_acquire_many_owned(work.unwrap_or(1))).map_err(|_| {
+        let place_in_queue = (queue.try_acquire_many_owned(work.unwrap_or(1))).map_err(|_| {
             self.overloads.refuse(format_args!("client {}", client.name), limit, what)
         })?;
         let fingerprint = approval
@@ -161,7 +170,7 @@ impl Clients {
             request: Approved { terms, approval },
             client,
             fingerprint,
-            _place_in_queue,
+            place_in_queue,
         })
     }
 }

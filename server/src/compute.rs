@@ -7,7 +7,7 @@ use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
-use twinsign_core::api::{Item, Payload};
+use twinsign_core::api::Item;
 use twinsign_core::key::{CurveId, Scheme};
 
 pub fn cores() -> usize {
@@ -67,23 +67,20 @@ pub struct Weight(usize);
 
 impl Weight {
     pub fn of_hashing(items: &[Item]) -> Self {
-        let cost = |item: &Item| match &item.payload {
-            Payload::Hash(_) => 0,
-            Payload::Message(_, message) => 1 + message.len() / 512,
-        };
-        Self(items.iter().map(cost).sum())
+        Self(items.iter().map(|item| item.payload.bytes().len().div_ceil(512)).sum())
     }
 
     pub fn of_deriving(curve: CurveId, items: &[Item]) -> Self {
-        Self(
-            Self::of_hashing(items).0
-                + 25 * slowness(curve)
-                    * items.iter().map(|item| item.path.steps().len()).sum::<usize>(),
-        )
+        let cost = |item: &Item| {
+            let decoding =
+                if item.payload.kind().is_opaque() { 0 } else { item.payload.bytes().len() / 8 };
+            decoding + 25 * slowness(curve) * item.path.steps().len()
+        };
+        Self(Self::of_hashing(items).0 + items.iter().map(cost).sum::<usize>())
     }
 
-    pub fn of_signing(curve: CurveId, items: &[Item]) -> Self {
-        Self(100 * slowness(curve) * items.len())
+    pub fn of_signing(curve: CurveId, signatures: usize) -> Self {
+        Self(100 * slowness(curve) * signatures)
     }
 
     pub fn of_round(curve: CurveId, peers: usize) -> Self {

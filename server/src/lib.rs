@@ -26,6 +26,7 @@ mod p1;
 mod p2;
 mod pair_setups;
 mod peer;
+mod policy;
 mod pool;
 mod recent;
 mod reload;

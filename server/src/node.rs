@@ -10,7 +10,7 @@ use twinsign_client::encryption::Identities;
 use twinsign_client::transport::Overloads;
 use twinsign_core::api::{Identity, Name, Receipt, Statement};
 use twinsign_core::audit::{Checkpoint, Head};
-use twinsign_core::key::{KeyInfo, Signature};
+use twinsign_core::key::{KeyInfo, Parents, Signature};
 use twinsign_core::protocol::{Party, Role};
 
 use crate::Reply;
@@ -26,6 +26,7 @@ use crate::meeting::Rendezvous;
 use crate::monitor::Activity;
 use crate::pair_setups::PairSetups;
 use crate::peer::Peer;
+use crate::policy::{Ledger, Reservation};
 use crate::pool::{PoolId, Pools, Witness};
 use crate::requests::Requests;
 use crate::store::{Owner, Store, StoreError};
@@ -48,6 +49,8 @@ pub struct Node {
     pub pools: Pools,
     pub pair_setups: PairSetups,
     pub requests: Requests,
+    pub ledger: Ledger,
+    pub parents: Parents,
     pub freezes: Freezes,
     pub overloads: Overloads,
     pub allowances: Allowances,
@@ -88,6 +91,8 @@ impl Node {
         // Before the first commit, so that a damaged database is left as it is.
         let epochs = keys.check_all().await.map_err(|damage| anyhow!("{}", damage.message()))?;
 
+        let (spends, counted) = store.spends().await?;
+
         let node = Self {
             encryption_key,
             data_dir,
@@ -108,13 +113,25 @@ impl Node {
             // After the pools, which find a rollback and then delete these.
             pair_setups: PairSetups::load(store.clone(), &master_key).await?,
             requests: Requests::new(store.clone(), config.retry_window_hours),
+            ledger: Ledger::open(&config.guard_dir, spends, counted)?,
+            parents: Parents::default(),
             freezes: Freezes::load(&config.name, &config.guard_dir, store.clone()).await?,
             store,
             tasks: TaskTracker::new(),
         };
         node.pools.discard_where(|pool| !epochs.contains(&pool.epoch));
         node.catch_up_with_guard_dir().await?;
+        if node.ledger.was_rolled_back() {
+            node.freeze_caps("the database is older than the daemon left it").await;
+            node.ledger.accept_store();
+        }
         Ok(node)
+    }
+
+    /// Until the operator has seen that the windows may hold more than the counters do.
+    pub async fn freeze_caps(&self, cause: &str) {
+        let reason = format!("{cause}, so the counters may lack what was signed lately");
+        self.freeze(Scope::Caps, FrozenBy::Rollback, reason).await;
     }
 
     pub fn peer(&self, name: &Name) -> Reply<&Arc<Peer>> {
@@ -137,20 +154,24 @@ impl Node {
         async { task.await.unwrap_or_else(|_| Err(Status::internal("a task ended early"))) }
     }
 
-    /// Queues the request id, the result and the audit record as one commit.
-    pub fn commit_signing(
+    /// Queues the request id, the result, the counters and the audit record as one commit.
+    pub fn commit_signing<'a>(
         &self,
-        signing: &Signing,
+        signing: &'a Signing,
         released: &[Signature],
-    ) -> Reply<impl Future<Output = Result<(), StoreError>> + use<>> {
-        let mut changes = vec![signing.authorised.record_of_signing(released).into()];
+    ) -> Reply<impl Future<Output = Result<(), StoreError>> + use<'a>> {
+        let mut changes = vec![signing.record(released).into()];
+        changes.extend(signing.reservation.as_ref().map(Reservation::change));
         changes.extend(self.requests.bind(&signing.claim, released)?);
-        Ok(self.store.commit(changes))
+        let committed = self.store.commit(changes);
+        Ok(async {
+            committed.await.inspect(|()| signing.reservation.iter().for_each(Reservation::keep))
+        })
     }
 
     /// Once this party's part of a request is done, and on disk.
     pub fn note_signed(&self, signing: &Signing) {
-        self.activity.note_signatures(signing.targets.len());
+        self.activity.note_signatures(signing.expansion.targets.len());
         signing.authorised.log("signed");
     }
 

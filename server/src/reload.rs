@@ -145,7 +145,9 @@ impl Reloader {
 
 fn change_of_clients(before: &[Client], after: &[Client]) -> Option<Event> {
     let [mut before, after] = [before, after].map(|clients| {
-        let entries = clients.iter().map(|each| (&each.name, (each.identity_key, &each.grants)));
+        let entries = clients
+            .iter()
+            .map(|each| (&each.name, (each.identity_key, &each.grants, &each.policies)));
         entries.collect::<BTreeMap<_, _>>()
     });
     if before == after {

@@ -14,7 +14,12 @@ static LOG: LazyLock<(Vec<String>, Head)> = LazyLock::new(|| {
     let request =
         Approved { approval: Approval::new(&identity(1), &name("test"), &terms, 60), terms };
     let events = [
-        Event::Signed { client: name("client"), request, signatures: vec!["00".into()] },
+        Event::Signed {
+            client: name("client"),
+            request,
+            signatures: vec!["00".into()],
+            digests: Vec::new(),
+        },
         Event::Frozen { scope: "all".into(), by: Freezer::Operator, client: None },
         Event::Pruned { through: Head::default() },
     ];

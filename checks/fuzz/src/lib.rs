@@ -2,6 +2,7 @@
 //! libFuzzer drives them for minutes, and the tests below for a moment.
 
 pub mod audit;
+pub mod chains;
 pub mod grpc;
 pub mod key_files;
 pub mod parties;
@@ -16,8 +17,9 @@ use twinsign_core::api::{Identity, Name};
 /// A target's name, its check and its seeds.
 pub type Target = (&'static str, fn(&[u8]), fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 6] = [
+pub const TARGETS: [Target; 7] = [
     ("audit", audit::check, audit::seeds),
+    ("chains", chains::check, chains::seeds),
     ("grpc", grpc::check, grpc::seeds),
     ("key_files", key_files::check, key_files::seeds),
     ("protocol", protocol::check, protocol::seeds),

@@ -33,7 +33,7 @@ pub fn check(data: &[u8]) {
     let mut seen_hash = false;
     for line in HashList::new(data).map_while(Result::ok) {
         match line {
-            Line::Hash(hash) => {
+            Line::Hash((hash, _)) => {
                 assert!(lower.contains(&hex::encode(hash)));
                 seen_hash = true;
             }

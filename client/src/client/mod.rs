@@ -8,10 +8,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Response, Status};
+use twinsign_chains::{Expansion, Outcome};
 use twinsign_core::api::{
     Approval, Identity, IdentityKey, Item, Name, RequestId, SignRequest, Statement, Target, Terms,
 };
-use twinsign_core::key::{KeyInfo, Signature};
+use twinsign_core::key::{Deriver, KeyInfo, Parents, Signature};
 use twinsign_proto::{convert_all, required, v1};
 
 pub(crate) use self::entry::is_unavailable;
@@ -53,6 +54,14 @@ pub struct Signed {
     pub signature: Signature,
 }
 
+#[derive(Clone, Debug)]
+pub struct SignedItems {
+    /// In the order of the items. A PSBT has one for each input of ours.
+    pub signatures: Vec<Signed>,
+    /// One for each item, unless all are hashes or plain messages.
+    pub outcomes: Vec<Outcome>,
+}
+
 /// A unique id, for callers that have none of their own, such as an order number.
 pub fn new_request_id() -> RequestId {
     // Ids that rise with time land next to each other in the daemons' indexes.
@@ -77,6 +86,7 @@ struct Shared {
     entries: Vec<Arc<Entry>>,
     /// A name is never reused, so its public key never changes.
     known_keys: Mutex<HashMap<Name, Arc<KeyInfo>>>,
+    parents: Parents,
 }
 
 impl Client {
@@ -99,6 +109,7 @@ impl Client {
                 .collect(),
             entries: config.parties.iter().map(entry).collect::<Result<_, Error>>()?,
             known_keys: Mutex::default(),
+            parents: Parents::default(),
         };
         let client = Self {
             shared: Arc::new(shared),
@@ -144,7 +155,7 @@ impl Client {
     /// The same id and item give the same signature again, so it is safe to repeat after any error.
     /// After a failover it may be another signature on the same digest.
     pub async fn sign(&self, key: &Name, item: Item, id: RequestId) -> Result<Signed, Error> {
-        let signed = self.sign_batch(key, vec![item], id).await?.pop();
+        let signed = self.sign_batch(key, vec![item], id).await?.into_iter().next();
         signed.ok_or_else(|| Error::untrusted("no signature came back"))
     }
 
@@ -155,9 +166,21 @@ impl Client {
         items: Vec<Item>,
         id: RequestId,
     ) -> Result<Vec<Signed>, Error> {
+        Ok(self.sign_items(key, items, id).await?.signatures)
+    }
+
+    /// The same, and also gives each transaction, Ethereum message or PSBT in its signed form.
+    pub async fn sign_items(
+        &self,
+        key: &Name,
+        items: Vec<Item>,
+        id: RequestId,
+    ) -> Result<SignedItems, Error> {
         let request = SignRequest::new(id, key.clone(), items)?;
         let info = self.key_info(key).await?;
-        let (targets, entries) = (info.targets(request.items())?, self.entries_for(Some(&info))?);
+        let expansion =
+            Expansion::of(&mut Deriver::remembering(&info, &self.shared.parents), request.items())?;
+        let (targets, entries) = (&expansion.targets, self.entries_for(Some(&info))?);
         let message = || v1::BatchSignRequest::new(&request, self.approve(&request.terms()));
         let call = self.call(&entries, |mut stub| async move { stub.batch_sign(message()).await });
         let response = logged("sign", request.id(), key, call).await?;
@@ -165,14 +188,19 @@ impl Client {
         let signatures: Vec<Signature> =
             convert_all("signatures", response.signatures).map_err(Error::untrusted)?;
         if signatures.len() != targets.len() {
-            return Err(Error::untrusted("the number of signatures is not the number of items"));
+            return Err(Error::untrusted("the number of signatures is not what the items come to"));
         }
         let check = |(target, signature): (&Target, Signature)| {
             let valid = target.key().verifies(target.digest(), &signature);
             let signed = valid.then_some(Signed { digest: *target.digest(), signature });
             signed.ok_or_else(|| Error::untrusted("a signature does not verify under the key"))
         };
-        targets.iter().zip(signatures).map(check).collect()
+        let checked =
+            targets.iter().zip(signatures.iter().copied()).map(check).collect::<Result<_, _>>()?;
+        // From what we have decoded and verified ourselves, and not from the daemon's own.
+        let outcomes =
+            if expansion.is_opaque() { Vec::new() } else { expansion.finish(&signatures)? };
+        Ok(SignedItems { signatures: checked, outcomes })
     }
 
     /// The word of the daemon that a request would go to. It asks once, with no retries.

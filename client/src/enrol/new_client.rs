@@ -9,6 +9,7 @@ use twinsign_core::api::Name;
 use super::{Card, Certificates, Editor, Pinning, UNPAIRED, create_member};
 use crate::config::{Config, read_identity, read_text};
 use crate::files::{ensure_private_dir, write_new};
+use crate::gateway::kms::AccessKeys;
 
 pub const GATEWAY_CALLER: &str = "gateway-caller";
 /// The gateway shows the client's certificate, and containers reach it by this name.
@@ -21,6 +22,7 @@ pub fn create_client(dir: &Path, name: &Name, gateway_port: u16) -> Result<PathB
     ensure_private_dir(&caller_dir)?;
     Certificates::in_folder(&caller_dir, &caller, GATEWAY_CALLER).create()?;
     write_new(&caller_dir.join("gateway-ca.pem"), read_text(&dir.join("ca.pem"))?)?;
+    write_new(&caller_dir.join("aws-credentials"), AccessKeys::generate())?;
 
     let config = format!(
         r#"# A client of a twinsign deployment. Relative paths start at this file's folder.
@@ -40,6 +42,11 @@ key = "tls.key"
 listen = "127.0.0.1:{gateway_port}"
 callers_ca = "{GATEWAY_CALLER}/ca.pem"
 callers = ["{GATEWAY_CALLER}"]
+
+# With `listen`, the gateway also speaks the signing part of AWS KMS.
+[gateway.kms]
+# listen = "127.0.0.1:7420"
+credentials = "{GATEWAY_CALLER}/aws-credentials"
 "#
     );
     let path = dir.join("twinsign.toml");

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::kms::Kms;
 use crate::config::Config;
 use crate::files::Snapshot;
 use crate::transport::{Authority, Credentials, Gate};
@@ -31,6 +32,7 @@ impl Access {
 
 pub(super) async fn follow_config(
     gate: &Gate<Name>,
+    kms: Option<&Kms>,
     config_file: &Path,
     mut credentials: Credentials,
     mut read: Snapshot,
@@ -45,6 +47,7 @@ pub(super) async fn follow_config(
             // A bad renewal neither takes the gateway down nor holds back a revocation.
             let renewed = access.credentials.map(|new| credentials = new);
             gate.update(&credentials, access.callers)?;
+            kms.map(|kms| kms.renew(&credentials)).transpose()?;
             read = access.read;
             renewed
         });

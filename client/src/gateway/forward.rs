@@ -5,7 +5,9 @@ use twinsign_core::api::SignRequest;
 use twinsign_proto::v1;
 use twinsign_proto::v1::signer_service_server::SignerService;
 
-use crate::{Client, Error, Key, Path, new_request_id};
+use crate::{
+    BitcoinAddresses, BitcoinNetwork, Client, Error, Key, Path, SignedItems, new_request_id,
+};
 
 pub(super) struct Forwarder(pub Client);
 
@@ -19,7 +21,11 @@ impl SignerService for Forwarder {
     ) -> Reply<v1::CreateKeyResponse> {
         let mut request = request.into_inner();
         fill_in(&mut request.request_id);
-        let key = describe(&self.0.send_create(request).await?, &Path::default())?;
+        let key = describe(
+            &self.0.send_create(request).await?,
+            &Path::default(),
+            BitcoinNetwork::default(),
+        )?;
         Ok(Response::new(v1::CreateKeyResponse { key: Some(key), receipts: Vec::new() }))
     }
 
@@ -36,7 +42,11 @@ impl SignerService for Forwarder {
             }
             request.key.get_or_insert((&now).into());
         }
-        let key = describe(&self.0.send_refresh(request).await?, &Path::default())?;
+        let key = describe(
+            &self.0.send_refresh(request).await?,
+            &Path::default(),
+            BitcoinNetwork::default(),
+        )?;
         Ok(Response::new(v1::RefreshKeyResponse { key: Some(key), receipts: Vec::new() }))
     }
 
@@ -46,15 +56,20 @@ impl SignerService for Forwarder {
     ) -> Reply<v1::SetKeyStateResponse> {
         let mut request = request.into_inner();
         fill_in(&mut request.request_id);
-        let key = describe(&self.0.send_state(request).await?, &Path::default())?;
+        let key = describe(
+            &self.0.send_state(request).await?,
+            &Path::default(),
+            BitcoinNetwork::default(),
+        )?;
         Ok(Response::new(v1::SetKeyStateResponse { key: Some(key), receipts: Vec::new() }))
     }
 
     async fn get_key(&self, request: Request<v1::GetKeyRequest>) -> Reply<v1::GetKeyResponse> {
         let request = request.into_inner();
         let name = request.name.parse().map_err(Error::Invalid)?;
+        let network = request.bitcoin_network.parse().map_err(Error::Invalid)?;
         let path = request.path.parse().map_err(Error::Invalid)?;
-        let key = describe(&self.0.get_key(&name).await?, &path)?;
+        let key = describe(&self.0.get_key(&name).await?, &path, network)?;
         Ok(Response::new(v1::GetKeyResponse { key: Some(key), receipts: Vec::new() }))
     }
 
@@ -64,7 +79,8 @@ impl SignerService for Forwarder {
     ) -> Reply<v1::ListKeysResponse> {
         let request = request.into_inner();
         let page = self.0.list_keys(&request.page_token, request.page_size).await?;
-        let keys = page.keys.iter().map(|key| describe(key, &Path::default()));
+        let keys =
+            page.keys.iter().map(|key| describe(key, &Path::default(), BitcoinNetwork::default()));
         Ok(Response::new(v1::ListKeysResponse {
             keys: keys.collect::<Result<_, _>>()?,
             unvouched_names: page.unvouched.iter().map(ToString::to_string).collect(),
@@ -85,10 +101,14 @@ impl SignerService for Forwarder {
         fill_in(&mut request.request_id);
         let request = SignRequest::try_from(&request).map_err(Error::Invalid)?;
         let (items, id) = (request.items().to_vec(), request.id().clone());
-        let signed = self.0.sign_batch(request.key(), items, id).await?;
+        let SignedItems { signatures, outcomes } =
+            self.0.sign_items(request.key(), items, id).await?;
         let signatures =
-            signed.iter().map(|each| v1::Signature::new(&each.digest, &each.signature));
-        Ok(Response::new(v1::BatchSignResponse { signatures: signatures.collect() }))
+            signatures.iter().map(|each| v1::Signature::new(&each.digest, &each.signature));
+        Ok(Response::new(v1::BatchSignResponse {
+            signatures: signatures.collect(),
+            outcomes: outcomes.into_iter().map(Into::into).collect(),
+        }))
     }
 
     async fn get_status(
@@ -105,8 +125,9 @@ fn fill_in(request_id: &mut String) {
     }
 }
 
-fn describe(key: &Key, path: &Path) -> Result<v1::Key, Error> {
+fn describe(key: &Key, path: &Path, network: BitcoinNetwork) -> Result<v1::Key, Error> {
     let derived = key.info.derive(path)?;
+    let bitcoin = BitcoinAddresses::of(&derived, network).unwrap_or_default();
     Ok(v1::Key {
         presignature_count: key.presignatures.cast_signed(),
         deletable_time_seconds: key.deletable_at.unwrap_or(0).cast_signed(),
@@ -116,6 +137,9 @@ fn describe(key: &Key, path: &Path) -> Result<v1::Key, Error> {
             pem: derived.pem().unwrap_or_default(),
             xpub: derived.xpub().unwrap_or_default(),
             ethereum_address: derived.ethereum_address().unwrap_or_default(),
+            bitcoin_p2wpkh: bitcoin.p2wpkh,
+            bitcoin_p2sh_p2wpkh: bitcoin.p2sh_p2wpkh,
+            bitcoin_p2pkh: bitcoin.p2pkh,
         }),
         ..(&key.info).into()
     })

@@ -1,7 +1,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rustls::RootCertStore;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::CryptoProvider;
@@ -10,6 +9,8 @@ use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer, ServerName, Unix
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{RootCertStore, ServerConfig};
+use tokio_rustls::TlsAcceptor;
 use twinsign_core::api::Name;
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
@@ -45,6 +46,14 @@ impl Credentials {
     /// When the first certificate of the chain runs out, in seconds since the Unix epoch.
     pub fn expires_at(&self) -> u64 {
         self.chain().iter().map(expiry).min().unwrap_or(0)
+    }
+
+    /// For HTTPS whose callers prove themselves in another way than by a certificate.
+    pub(crate) fn open_acceptor(&self) -> Result<TlsAcceptor, Error> {
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&rustls::version::TLS13]);
+        let builder = builder.map_err(|cause| Error::Config(cause.to_string()))?;
+        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(self.resolver())).into())
     }
 
     pub(super) fn resolver(&self) -> Arc<SingleCertAndKey> {

@@ -28,19 +28,75 @@ impl HashFunction {
     }
 }
 
+text_enum! {
+    PayloadKind, "kind of payload" {
+        Hash = "hash",
+        Message = "message",
+        EthereumTransaction = "ethereum_transaction",
+        EthereumMessage = "ethereum_message",
+        EthereumTypedData = "ethereum_typed_data",
+        Psbt = "psbt",
+    }
+}
+
+impl PayloadKind {
+    /// Whether it is signed without being understood.
+    pub fn is_opaque(self) -> bool {
+        matches!(self, Self::Hash | Self::Message)
+    }
+}
+
+/// `twinsign-chains` turns each of the last four into hashes or messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Payload {
     /// Signed as it is.
     Hash([u8; 32]),
     /// Hashed by each party.
     Message(HashFunction, Vec<u8>),
+    /// JSON, as nodes and wallets write it.
+    EthereumTransaction(String),
+    /// For EIP-191, without its prefix.
+    EthereumMessage(Vec<u8>),
+    /// EIP-712, as JSON.
+    EthereumTypedData(String),
+    /// Binary, base64 or hex.
+    Psbt(Vec<u8>),
 }
 
 impl Payload {
+    pub fn kind(&self) -> PayloadKind {
+        match self {
+            Self::Hash(_) => PayloadKind::Hash,
+            Self::Message(..) => PayloadKind::Message,
+            Self::EthereumTransaction(_) => PayloadKind::EthereumTransaction,
+            Self::EthereumMessage(_) => PayloadKind::EthereumMessage,
+            Self::EthereumTypedData(_) => PayloadKind::EthereumTypedData,
+            Self::Psbt(_) => PayloadKind::Psbt,
+        }
+    }
+
+    /// Empty for a hash.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Hash(_) => &[],
+            Self::Message(_, bytes) | Self::EthereumMessage(bytes) | Self::Psbt(bytes) => bytes,
+            Self::EthereumTransaction(json) | Self::EthereumTypedData(json) => json.as_bytes(),
+        }
+    }
+
+    pub(super) fn hash_function(&self) -> Option<HashFunction> {
+        match self {
+            Self::Hash(_) => None,
+            Self::Message(function, _) => Some(*function),
+            _ => Some(HashFunction::Sha256),
+        }
+    }
+
+    /// What an approval covers. For a hash or a message, it is also what is signed.
     pub fn digest(&self) -> [u8; 32] {
         match self {
             Self::Hash(hash) => *hash,
-            Self::Message(function, message) => function.digest(message),
+            _ => self.hash_function().unwrap_or(HashFunction::Sha256).digest(self.bytes()),
         }
     }
 }
@@ -49,6 +105,13 @@ impl Payload {
 pub struct Item {
     pub path: Path,
     pub payload: Payload,
+}
+
+impl From<Payload> for Item {
+    /// For the root key.
+    fn from(payload: Payload) -> Self {
+        Self { path: Path::default(), payload }
+    }
 }
 
 impl Item {
@@ -68,7 +131,7 @@ impl Item {
     }
 }
 
-/// A digest and the key to sign it with. Only [`KeyInfo::targets`] makes one, so no raw hash
+/// A digest and the key to sign it with. Only [`Deriver::target`] makes one, so no raw hash
 /// and no path ever reaches a `messages` key.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
@@ -87,18 +150,27 @@ impl Target {
 }
 
 impl KeyInfo {
+    /// For hashes and messages.
     pub fn targets(&self, items: &[Item]) -> Result<Vec<Target>, Invalid> {
         let mut deriver = Deriver::new(self);
-        let mut target = |item: &Item| {
-            if self.spec.kind == KeyKind::Messages && matches!(item.payload, Payload::Hash(_)) {
-                return Err(Invalid::new(
-                    "a `messages` key signs no raw hashes; send the message, or use a `hashes` key",
-                ));
+        items.iter().map(|item| deriver.target(item)).collect()
+    }
+}
+
+impl Deriver<'_> {
+    /// For a hash or a message.
+    pub fn target(&mut self, item: &Item) -> Result<Target, Invalid> {
+        let key = match (item.payload.kind(), self.key.spec.kind) {
+            (PayloadKind::Hash, KeyKind::Messages) => Err(Invalid::new(
+                "a `messages` key signs no raw hashes and no PSBT; send the message, or use a `hashes` key",
+            )),
+            (kind, _) if !kind.is_opaque() => {
+                Err(Invalid::new(format!("a payload of kind {kind} must be decoded first")))
             }
-            Ok(Target { digest: item.payload.digest(), key: deriver.derive(&item.path)? })
+            _ => self.derive(&item.path),
         };
-        let at_key = |cause: Invalid| cause.within(format_args!("key {}", self.name));
-        items.iter().map(|item| target(item).map_err(at_key)).collect()
+        let key = key.map_err(|cause| cause.within(format_args!("key {}", self.key.name)))?;
+        Ok(Target { digest: item.payload.digest(), key })
     }
 }
 

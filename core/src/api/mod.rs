@@ -15,7 +15,7 @@ pub use approval::{Approval, ApprovalError, Fingerprint};
 pub use epoch::Certificate;
 pub use fields::Fields;
 pub use identity::{Identity, IdentityKey};
-pub use item::{HashFunction, Item, Payload, Target, parse_hex};
+pub use item::{HashFunction, Item, Payload, PayloadKind, Target, parse_hex};
 pub use name::{Name, RequestId};
 pub use receipt::{Receipt, ReceiptError, Statement};
 pub use request::SignRequest;

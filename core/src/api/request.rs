@@ -1,6 +1,6 @@
 //! A signing request, which unlike the others holds more than its terms.
 
-use super::{Action, Item, ItemTerms, Name, Payload, RequestId, Terms};
+use super::{Action, Item, ItemTerms, Name, RequestId, Terms};
 use crate::Invalid;
 
 /// Items for one key, within the limits below.
@@ -13,18 +13,16 @@ pub struct SignRequest {
 
 impl SignRequest {
     pub const MAX_ITEMS: usize = 1024;
-    /// For all the messages of one request together.
+    /// For all the payloads of one request together.
     pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
     pub fn new(id: RequestId, key: Name, items: Vec<Item>) -> Result<Self, Invalid> {
         Self::check_count(items.len())?;
-        let message_len = |item: &Item| match &item.payload {
-            Payload::Hash(_) => 0,
-            Payload::Message(_, message) => message.len(),
-        };
-        if items.iter().map(message_len).sum::<usize>() > Self::MAX_MESSAGE_BYTES {
+        if items.iter().map(|item| item.payload.bytes().len()).sum::<usize>()
+            > Self::MAX_MESSAGE_BYTES
+        {
             return Err(Invalid::new(format!(
-                "the messages of one request may total {} bytes; split the batch, or sign a hash",
+                "the messages and transactions of one request may total {} bytes; split the batch, or sign a hash",
                 Self::MAX_MESSAGE_BYTES
             )));
         }
@@ -53,10 +51,8 @@ impl SignRequest {
     pub fn terms(&self) -> Terms {
         let items = self.items.iter().map(|Item { path, payload }| ItemTerms {
             path: path.clone(),
-            hash_function: match payload {
-                Payload::Hash(_) => None,
-                Payload::Message(function, _) => Some(*function),
-            },
+            kind: payload.kind(),
+            hash_function: payload.hash_function(),
             digest: payload.digest(),
         });
         let action = Action::Sign { items: items.collect() };

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::Fields;
-use super::{HashFunction, IdentityKey, Name, RequestId};
+use super::{HashFunction, IdentityKey, Name, PayloadKind, RequestId};
 use crate::key::{Epoch, KeySpec, KeyState, Path, PublicKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,10 +67,11 @@ pub struct Newcomer {
     pub identity_key: IdentityKey,
 }
 
-/// A message appears as its digest, which is all of it that affects the signature.
+/// A payload appears as its digest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemTerms {
     pub path: Path,
+    pub kind: PayloadKind,
     /// `None` for a bare hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash_function: Option<HashFunction>,
@@ -135,10 +136,9 @@ impl Terms {
             }
             Action::Sign { items } => {
                 fields.push_text(items.len());
-                for ItemTerms { path, hash_function, digest } in items {
-                    let (kind, function) =
-                        hash_function.map_or(("hash", ""), |f| ("message", f.as_str()));
-                    fields.push_text(path).push(kind).push(function).push(digest);
+                for ItemTerms { path, kind, hash_function, digest } in items {
+                    let function = hash_function.map_or("", HashFunction::as_str);
+                    fields.push_text(path).push(kind.as_str()).push(function).push(digest);
                 }
             }
         }

@@ -34,6 +34,9 @@ pub enum Event {
         request: Approved,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         signatures: Vec<String>,
+        /// What was signed, where the request's own digests are not that.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        digests: Vec<String>,
     },
     KeyCreated {
         client: Name,
@@ -120,6 +123,8 @@ pub enum Freezer {
     /// One with the `freeze` grant.
     Client,
     FailedCheck,
+    /// The counters of the spending caps went back in time.
+    Rollback,
     /// Found in the guard directory at start, and missing from the database.
     GuardDir,
 }

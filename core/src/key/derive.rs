@@ -7,7 +7,7 @@ use ripemd::Ripemd160;
 use sha2::{Digest, Sha256, Sha512};
 use sha3::Keccak256;
 
-use super::{CurveId, KeyInfo, KeyKind, Path, PublicKey, Signature};
+use super::{CurveId, Deriver, KeyInfo, KeyKind, Path, PublicKey, Signature};
 use crate::Invalid;
 use crate::curve::{
     Curve, Secp256k1, compress, coordinates, decompress, parse_scalar, reduce, with_curve,
@@ -31,58 +31,40 @@ impl KeyInfo {
     pub fn derive(&self, path: &Path) -> Result<DerivedKey, Invalid> {
         Deriver::new(self).derive(path)
     }
-}
 
-/// Derives many paths of one key, reusing the steps that each shares with the one before.
-pub(crate) struct Deriver {
-    root: DerivedKey,
-    last_path: Vec<DerivedKey>,
-}
-
-impl Deriver {
-    pub fn new(key: &KeyInfo) -> Self {
-        let root = DerivedKey {
-            curve: key.spec.scheme.curve,
-            kind: key.spec.kind,
-            public_key: key.public_key,
-            chain_code: key.chain_code,
+    pub(super) fn root(&self) -> DerivedKey {
+        DerivedKey {
+            curve: self.spec.scheme.curve,
+            kind: self.spec.kind,
+            public_key: self.public_key,
+            chain_code: self.chain_code,
             tweak: [0; 32],
             depth: 0,
             index: 0,
             parent: None,
-        };
-        Self { root, last_path: Vec::new() }
-    }
-
-    pub fn derive(&mut self, path: &Path) -> Result<DerivedKey, Invalid> {
-        if self.root.kind == KeyKind::Messages && !path.is_root() {
-            return Err(Invalid::new(
-                "a `messages` key has no derived keys; drop the path, or use a `hashes` key",
-            ));
         }
-        let pairs = self.last_path.iter().zip(path.steps());
-        let shared = pairs.take_while(|(node, index)| node.index == **index).count();
-        self.last_path.truncate(shared);
-        for &index in &path.steps()[shared..] {
-            let child = with_curve!(self.root.curve, C => self.tip().child::<C>(index));
-            let unusable = || Invalid::new(format!("path {path} has no key; use the next index"));
-            self.last_path.push(child.ok_or_else(unusable)?);
-        }
-        Ok(*self.tip())
-    }
-
-    fn tip(&self) -> &DerivedKey {
-        self.last_path.last().unwrap_or(&self.root)
     }
 }
 
 impl DerivedKey {
+    pub fn curve(&self) -> CurveId {
+        self.curve
+    }
+
     pub fn public_key(&self) -> PublicKey {
         self.public_key
     }
 
     pub fn verifies(&self, digest: &[u8; 32], signature: &Signature) -> bool {
         self.public_key.verifies(self.curve, digest, signature)
+    }
+
+    /// SubjectPublicKeyInfo, with the point uncompressed.
+    pub fn der(&self) -> Option<Vec<u8>> {
+        with_curve!(self.curve, C => {
+            let key = elliptic_curve::PublicKey::<C>::from_sec1_bytes(&self.public_key.0).ok()?;
+            key.to_public_key_der().ok().map(|der| der.into_vec())
+        })
     }
 
     /// As SubjectPublicKeyInfo, which OpenSSL reads.
@@ -133,7 +115,7 @@ impl DerivedKey {
 
     /// `None` for the one index in 2¹²⁷ that BIP32 declares unusable. On P-256 it would be one in
     /// 2³², so SLIP-10 tries again.
-    fn child<C: Curve>(&self, index: u32) -> Option<Self> {
+    pub(super) fn child<C: Curve>(&self, index: u32) -> Option<Self> {
         let mut data = self.public_key.0;
         loop {
             let mac = Hmac::<Sha512>::new_from_slice(&self.chain_code).ok()?;

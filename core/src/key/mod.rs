@@ -1,12 +1,13 @@
 //! The public side of a key.
 
 mod derive;
+mod deriver;
 mod path;
 mod private;
 mod signature;
 
 pub use derive::DerivedKey;
-pub(crate) use derive::Deriver;
+pub use deriver::{Deriver, Parents};
 pub use path::Path;
 pub use private::{KeyFormat, PrivateKey};
 pub use signature::Signature;
@@ -117,7 +118,7 @@ impl KeySpec {
 }
 
 /// A point in compressed SEC1 form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PublicKey(#[serde(with = "hex")] pub [u8; 33]);
 
 impl PublicKey {

@@ -15,6 +15,16 @@ serde_as_text!(Path);
 impl Path {
     pub const MAX_DEPTH: usize = 32;
 
+    /// `None` if there are too many, or one is hardened.
+    pub fn from_steps(steps: Vec<u32>) -> Option<Self> {
+        (steps.len() <= Self::MAX_DEPTH && steps.iter().all(|&step| step < FIRST_HARDENED))
+            .then_some(Self(steps))
+    }
+
+    pub fn starts_with(&self, prefix: &Self) -> bool {
+        self.0.starts_with(&prefix.0)
+    }
+
     pub fn steps(&self) -> &[u32] {
         &self.0
     }

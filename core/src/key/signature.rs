@@ -1,4 +1,9 @@
+use elliptic_curve::PrimeField;
+use elliptic_curve::scalar::IsHigh;
+
+use super::CurveId;
 use crate::Invalid;
+use crate::curve::{parse_scalar, with_curve};
 
 /// An ECDSA signature with a low s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +24,14 @@ impl Signature {
             .serialize_compact();
         let half = |start: usize| std::array::from_fn(|index| compact[start + index]);
         Ok([0, 1, 2, 3].map(|recovery_id| Self { r: half(0), s: half(32), recovery_id }))
+    }
+
+    /// Other signers leave half of their signatures with a high s, which is just as valid.
+    pub fn with_low_s(self, curve: CurveId) -> Self {
+        with_curve!(curve, C => match parse_scalar::<C>(&self.s).filter(|s| s.is_high().into()) {
+            Some(s) => Self { s: (-s).to_repr().into(), recovery_id: self.recovery_id ^ 1, ..self },
+            None => self,
+        })
     }
 
     /// r, then s.

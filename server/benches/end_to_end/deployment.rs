@@ -16,6 +16,11 @@ pub struct Deployment {
 
 impl Deployment {
     pub fn start(parties: usize) -> Result<Self> {
+        Self::start_with(parties, "")
+    }
+
+    /// `appendix` goes at the end of each daemon's config.
+    pub fn start_with(parties: usize, appendix: &str) -> Result<Self> {
         static NEXT_PORT: AtomicU16 = AtomicU16::new(18_000);
         // On the real disk, so that commits cost what they do in production.
         let (dir, witnesses) =
@@ -27,7 +32,10 @@ impl Deployment {
         let start = |number| {
             let config = dir.path().join(format!("p{number}/twinsignd.toml"));
             let text = fs::read_to_string(&config)?;
-            fs::write(&config, text.replace("/dev/shm", &witnesses.path().to_string_lossy()))?;
+            fs::write(
+                &config,
+                text.replace("/dev/shm", &witnesses.path().to_string_lossy()) + appendix,
+            )?;
             Command::new(TWINSIGND)
                 .args(["serve", "--config"])
                 .arg(config)

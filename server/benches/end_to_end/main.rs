@@ -1,7 +1,10 @@
 //! Runs `twinsign bench` against two real daemons, and adds the CPU that all three processes
 //! spent on each signature. V is one k256 ECDSA verification in the same run. Linux only.
 
+mod custody;
 mod deployment;
+mod gateway;
+mod load;
 mod parties;
 
 use std::path::{Path, PathBuf};
@@ -158,11 +161,14 @@ fn build_cli() -> Result<PathBuf> {
     Ok(Path::new(TWINSIGND).with_file_name("twinsign"))
 }
 
-/// Takes the multiplications to measure, and by default the first. Or `parties`, alone.
+/// Takes the multiplications to measure, and by default the first. Or `parties` or `custody`, alone.
 fn main() -> Result<()> {
     if env::args().any(|argument| argument == "parties") {
         parties::measure()?;
         return [3, 16].into_iter().try_for_each(measure_changes);
+    }
+    if env::args().any(|argument| argument == "custody") {
+        return custody::measure(&build_cli()?);
     }
     let named = env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let mut mtas: Vec<MtaId> = named.map(|name| name.parse()).collect::<Result<_, _>>()?;

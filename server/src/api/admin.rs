@@ -30,7 +30,7 @@ impl AdminService for AdminApi {
         let by = client.map_or(FrozenBy::Operator, |client| FrozenBy::Client(client.name.clone()));
         // A typo must not look like a freeze.
         let is_known = match &scope {
-            Scope::All => true,
+            Scope::All | Scope::Caps => true,
             Scope::Key(name) => node.keys.slot(name).await?.key().is_some(),
             Scope::Peer(name) => node.peer(name).is_ok(),
             Scope::Client(name) => node.clients.all().iter().any(|client| client.name == *name),

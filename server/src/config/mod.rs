@@ -24,6 +24,7 @@ pub use self::environment::Overrides;
 pub(crate) use self::secrets::Secrets;
 pub(crate) use self::trust::{Own, Trust, check_apart};
 pub use crate::access::Grant;
+pub use crate::policy::Policy;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -133,6 +134,8 @@ pub struct Client {
     pub tls_name: Option<Name>,
     #[serde(default)]
     pub grants: Vec<Grant>,
+    #[serde(default)]
+    pub policies: Vec<Policy>,
 }
 
 impl Client {
@@ -179,6 +182,10 @@ impl Config {
         let mut peers: Vec<_> = self.peers.iter().collect();
         peers.sort_by_key(|peer| &peer.name);
         peers
+    }
+
+    pub(crate) fn has_window_caps(&self) -> bool {
+        self.clients.iter().flat_map(|client| &client.policies).any(Policy::has_window)
     }
 
     /// Who is who, which a running daemon cannot change.

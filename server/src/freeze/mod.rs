@@ -24,6 +24,7 @@ pub enum FrozenBy {
     Operator,
     Client(Name),
     FailedCheck,
+    Rollback,
     GuardDir,
 }
 
@@ -99,7 +100,7 @@ impl Freezes {
         let reason = match &by {
             FrozenBy::FailedCheck => format!("{FAILED_CHECK} {reason}"),
             FrozenBy::Client(client) => format!("by client {client}: {reason}"),
-            FrozenBy::Operator | FrozenBy::GuardDir => reason,
+            FrozenBy::Operator | FrozenBy::Rollback | FrozenBy::GuardDir => reason,
         };
         if reasons
             .get(&scope)
@@ -147,6 +148,7 @@ fn changes(scope: &Scope, by: &FrozenBy, reason: &str) -> Vec<Change> {
         FrozenBy::Operator => (Freezer::Operator, None),
         FrozenBy::Client(client) => (Freezer::Client, Some(client.clone())),
         FrozenBy::FailedCheck => (Freezer::FailedCheck, None),
+        FrozenBy::Rollback => (Freezer::Rollback, None),
         FrozenBy::GuardDir => (Freezer::GuardDir, None),
     };
     let record = Event::Frozen { scope: scope.to_string(), by, client };

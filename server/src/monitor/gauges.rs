@@ -38,6 +38,7 @@ impl Monitor {
         };
         let freezes = vec![
             frozen("all", |scope| matches!(scope, Scope::All)),
+            frozen("caps", |scope| matches!(scope, Scope::Caps)),
             frozen("key", |scope| matches!(scope, Scope::Key(_))),
             frozen("peer", |scope| matches!(scope, Scope::Peer(_))),
             frozen("client", |scope| matches!(scope, Scope::Client(_))),

@@ -111,6 +111,7 @@ fn client_status(client: &Client) -> v1::ClientStatus {
     v1::ClientStatus {
         name: client.name.to_string(),
         identity_key: client.identity_key.as_bytes().into(),
+        policy_hash: client.policy_hash(),
         grants: client.listed_grants().into_iter().collect(),
     }
 }

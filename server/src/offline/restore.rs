@@ -58,6 +58,10 @@ pub async fn restore(
     }
 
     let (node, _lock) = open(&config).await?;
+    // First, so that no crash leaves keys without it. A new host has no guard directory to tell it.
+    if config.has_window_caps() && node.store.confirmed_key_count().await? == 0 {
+        node.freeze_caps("this party was restored from backups").await;
+    }
     let restored = restore_keys(&node, found, replace).await;
     node.store.close().await;
     restored

@@ -45,10 +45,19 @@ impl P1 {
             }
             _ => self.sign_anew(&signing, message).await?,
         };
-        let pairs = signing.targets.iter().zip(&signatures);
+        let outcomes = match signing.expansion.is_opaque() {
+            true => Vec::new(),
+            false => signing
+                .weight
+                .run(|| signing.expansion.finish(&signatures))
+                .await
+                .map_err(invalid)?,
+        };
+        let pairs = signing.expansion.targets.iter().zip(&signatures);
         let signatures =
             pairs.map(|(target, signature)| v1::Signature::new(target.digest(), signature));
-        Ok(v1::BatchSignResponse { signatures: signatures.collect() })
+        let outcomes = outcomes.into_iter().map(Into::into).collect();
+        Ok(v1::BatchSignResponse { signatures: signatures.collect(), outcomes })
     }
 
     async fn sign_anew(
@@ -82,7 +91,7 @@ impl Cosigner {
             key.check_enabled()?;
             let taken = tokio::select! {
                 biased;
-                taken = timeout_at(deadline, self.supply.take(&key, signing.targets.len())) => taken,
+                taken = timeout_at(deadline, self.supply.take(&key, signing.expansion.targets.len())) => taken,
                 lost = peer.lost() => return Err(lost),
             };
             let failure = match taken {
@@ -161,11 +170,11 @@ async fn attempt(
 async fn cosign(
     peer: &PeerConnection,
     key: &Key,
-    Signing { authorised, targets, weight, .. }: &Signing,
+    Signing { authorised, expansion, weight, .. }: &Signing,
     message: &v1::BatchSignRequest,
     spent: Spent,
 ) -> Reply<Vec<Signature>> {
-    let session = &peer.session;
+    let (session, targets) = (&peer.session, &expansion.targets);
     let sets = spent.sets().iter().map(Into::into).collect();
     let presignatures = spent.open(key.share()?).await?;
     let asked = weight.run(|| ask(key.info.spec, presignatures, targets, &mut rng())).await;

@@ -27,12 +27,13 @@ async fn answer_or_refuse(
     let node = &session.node;
     check_version(session, request.protocol_version)?;
     let signing = node.admit(None, message).await?;
-    let Signing { authorised, key, targets, weight, .. } = &signing;
+    let Signing { authorised, key, expansion, weight, .. } = &signing;
+    let targets = &expansion.targets;
     session.check_shares(&key.info)?;
 
     let sets: Vec<Set> = convert_all("presignatures", request.presignatures).map_err(invalid)?;
     if sets.len() > targets.len() || sets.iter().map(Set::len).sum::<usize>() != targets.len() {
-        return Err(Status::invalid_argument("name exactly one presignature for each item"));
+        return Err(Status::invalid_argument("name exactly one presignature for each signature"));
     }
     if let Some(set) = sets.iter().find(|set| set.epoch != key.info.epoch) {
         return Err(other_epoch(session, &key.info, &set.epoch.0));

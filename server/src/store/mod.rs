@@ -7,6 +7,7 @@ mod keys;
 mod open;
 mod pair_setups;
 mod requests;
+mod spends;
 mod stamp;
 mod writer;
 
@@ -23,6 +24,7 @@ pub use batches::{BatchHeader, BatchId};
 pub use keys::KeyRow;
 pub use open::{Opened, Owner};
 pub use requests::RequestRow;
+pub use spends::SpendRow;
 pub use stamp::Stamp;
 pub use writer::Change;
 

@@ -181,7 +181,7 @@ impl Owner<'_> {
         // A random first stamp, so that no other new database fits this one's WAL.
         let (records_key, stamp) = (SealingKey::random(), rand::random::<u32>());
         let mut transaction = connection.begin().await?;
-        sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0, ?)")
+        sqlx::query("INSERT INTO meta VALUES (?, ?, ?, 0, ?, 0)")
             .bind(self.deployment.as_str())
             .bind(self.party.as_str())
             .bind(self.master_key.wrap(&records_key)?)

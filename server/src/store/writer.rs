@@ -8,8 +8,8 @@ use tokio::sync::{mpsc, oneshot};
 use twinsign_core::audit::Event;
 
 use super::{
-    BatchHeader, BatchId, KeyRow, RequestRow, Result, audit, batches, freezes, keys, pair_setups,
-    requests,
+    BatchHeader, BatchId, KeyRow, RequestRow, Result, SpendRow, audit, batches, freezes, keys,
+    pair_setups, requests, spends,
 };
 use crate::pair_setups::SetupId;
 use crate::seal::SealingKey;
@@ -29,6 +29,8 @@ pub enum Change {
     /// Only before they are loaded, or in a stopped daemon.
     DeletePairSetups,
     BindRequest(RequestRow),
+    /// What one request adds to the counters.
+    Spend(Vec<SpendRow>),
     /// Forgets up to this many of the oldest requests, if they were bound before the given time.
     ForgetRequests {
         before: u64,
@@ -120,7 +122,7 @@ impl Writer {
         // By hand, because SQLite rolls back by itself on a full disk, which sqlx's transactions
         // lose track of.
         sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
-        let (mut bindings, mut events) = (Vec::new(), Vec::new());
+        let (mut bindings, mut spent, mut events) = (Vec::new(), Vec::new(), Vec::new());
         for change in changes {
             match change {
                 Change::Audit(event) => events.push(*event),
@@ -139,6 +141,7 @@ impl Writer {
                 }
                 Change::DeletePairSetups => pair_setups::delete_all(connection).await?,
                 Change::BindRequest(row) => bindings.push(row),
+                Change::Spend(rows) => spent.push(rows),
                 Change::ForgetRequests { before, limit } => {
                     requests::forget(connection, before, limit).await?
                 }
@@ -149,6 +152,7 @@ impl Writer {
             }
         }
         requests::bind(connection, &bindings).await?;
+        spends::add(connection, spent).await?;
         let stamp: u32 = rand::random();
         let audit = self.audit.append(connection, &self.audit_key, stamp, events).await?;
         let (current, previous) = (stamp.cast_signed(), self.stamp.cast_signed());

@@ -5,7 +5,10 @@
 pub mod cards;
 mod daemon;
 mod mesh;
+pub mod payments;
 mod tap;
+#[path = "../../../chains/tests/formats/wallet.rs"]
+pub mod wallet;
 
 use std::fmt::Debug;
 use std::io::Write;

@@ -43,7 +43,7 @@ async fn each_party_records_who_did_what_with_the_approval() {
             (&log[1]["client"], &log[1]["request"]["request_id"]),
             (&json!("client"), &json!(request.request_id))
         );
-        let item = json!({ "path": "m/4", "hash_function": "sha256", "digest": hex::encode(&signed.digest) });
+        let item = json!({ "path": "m/4", "kind": "message", "hash_function": "sha256", "digest": hex::encode(&signed.digest) });
         assert_eq!(log[1]["request"]["items"], json!([item]));
         assert_eq!(
             log[1]["request"]["approval"]["signature"],

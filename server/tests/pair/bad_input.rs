@@ -98,8 +98,12 @@ async fn bad_key_requests_name_their_cause() {
     };
     assert_refused(stub.set_key_state(no_state).await, Code::InvalidArgument, "`state` is missing");
 
-    let get =
-        |path: &str, nonce| v1::GetKeyRequest { name: "key".into(), path: path.into(), nonce };
+    let get = |path: &str, nonce| v1::GetKeyRequest {
+        name: "key".into(),
+        path: path.into(),
+        nonce,
+        ..Default::default()
+    };
     assert_refused(
         stub.get_key(get("", vec![])).await,
         Code::InvalidArgument,

@@ -60,7 +60,7 @@ async fn a_plain_stub_signs_through_the_gateway_and_nobody_else_does() {
     stub.create_key(v1::CreateKeyRequest { name: "key".into(), ..Default::default() })
         .await
         .unwrap();
-    let get = v1::GetKeyRequest { name: "key".into(), path: "m/0/7".into(), nonce: vec![] };
+    let get = v1::GetKeyRequest { name: "key".into(), path: "m/0/7".into(), ..Default::default() };
     let derived = stub.get_key(get).await.unwrap().into_inner().key.unwrap().derived.unwrap();
     assert_eq!(
         stub.list_keys(v1::ListKeysRequest::default()).await.unwrap().into_inner().keys.len(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use twinsign_client::{HashFunction, Item, new_request_id};
 
 use crate::harness::cards::*;
+use crate::harness::payments::{daily_cap, submit, transfer};
 use crate::harness::*;
 use crate::p256::assert_signed_by;
 
@@ -87,6 +88,7 @@ async fn a_stored_database_keeps_its_keys_results_freezes_setups_and_log() {
         assert_signs_with_every_key(&pair, &version).await;
         assert!(!pair.p1.log().contains("making the pair's setup"));
         assert_eq!(pair.p2.freezes().await, "key.disabled: stored\n");
+        assert_eq!(pair.p2.sql("SELECT count(*) FROM spends").await, [1]);
         assert_eq!(pair.audit("p1").await[0]["event"], "key_created");
         pair.json(&["audit", "verify"]).await;
     }
@@ -144,6 +146,15 @@ async fn store_a_pair() {
         pair.json(&["key", "create", mta, "--mta", mta]).await;
         pair.json(&["--retry-seconds", "600", "sign", mta, HASH]).await;
     }
+    let (key, config) = (
+        pair.client().get_key(&name("hashes")).await.unwrap().info,
+        fs::read(pair.p2.config_file()).unwrap(),
+    );
+    pair.p2.set_policy(&daily_cap(100));
+    pair.reload().await;
+    submit(&pair.client(), &key, transfer(7)).await.unwrap();
+    fs::write(pair.p2.config_file(), config).unwrap();
+    pair.reload().await;
     succeeded(pair.p2.run(&["freeze", "key.disabled", "--reason", "stored"]).await);
     let expected = json!({ "signature": pair.json(&SIGN).await[0], "keys": keys(&pair).await });
     let port = pair.p1.config().listen.port();

@@ -37,8 +37,9 @@ impl SignerService for Liar {
         request: Request<v1::CreateKeyRequest>,
     ) -> Reply<v1::CreateKeyResponse> {
         let v1::CreateKeyRequest { name, nonce, .. } = request.into_inner();
-        let existing =
-            self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
+        let existing = self
+            .get_key(Request::new(v1::GetKeyRequest { name, nonce, ..Default::default() }))
+            .await?;
         Ok(existing
             .map(|v1::GetKeyResponse { key, receipts }| v1::CreateKeyResponse { key, receipts }))
     }
@@ -48,8 +49,9 @@ impl SignerService for Liar {
         request: Request<v1::RefreshKeyRequest>,
     ) -> Reply<v1::RefreshKeyResponse> {
         let v1::RefreshKeyRequest { name, nonce, .. } = request.into_inner();
-        let unchanged =
-            self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
+        let unchanged = self
+            .get_key(Request::new(v1::GetKeyRequest { name, nonce, ..Default::default() }))
+            .await?;
         Ok(unchanged
             .map(|v1::GetKeyResponse { key, receipts }| v1::RefreshKeyResponse { key, receipts }))
     }
@@ -59,8 +61,9 @@ impl SignerService for Liar {
         request: Request<v1::SetKeyStateRequest>,
     ) -> Reply<v1::SetKeyStateResponse> {
         let v1::SetKeyStateRequest { name, nonce, .. } = request.into_inner();
-        let unchanged =
-            self.get_key(Request::new(v1::GetKeyRequest { name, nonce, path: "".into() })).await?;
+        let unchanged = self
+            .get_key(Request::new(v1::GetKeyRequest { name, nonce, ..Default::default() }))
+            .await?;
         Ok(unchanged
             .map(|v1::GetKeyResponse { key, receipts }| v1::SetKeyStateResponse { key, receipts }))
     }

@@ -1,6 +1,7 @@
 //! Three or more real daemons, of which any two sign.
 #![cfg(test)]
 
+mod caps;
 mod cheats;
 mod crashes;
 mod failover;

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
@@ -126,9 +127,13 @@ fn describe(Span { party, start, end, .. }: &Span) -> Value {
 
 fn row(Record { seq, time, event, .. }: &Record) -> Value {
     let what = match event {
-        Event::Signed { client, request, .. } => {
+        Event::Signed { client, request, digests, .. } => {
             let (key, id) = (&request.terms.key, &request.terms.request_id);
             let what = match &request.terms.action {
+                Action::Sign { items } if !digests.is_empty() => {
+                    let kinds: BTreeSet<_> = items.iter().map(|item| item.kind.as_str()).collect();
+                    format!("{} ({} digests)", Vec::from_iter(kinds).join(", "), digests.len())
+                }
                 Action::Sign { items } if items.len() > 1 => format!("{} digests", items.len()),
                 Action::Sign { items } => {
                     items.iter().map(|item| hex::encode(item.digest)).collect()

@@ -20,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// all, key.NAME, client.NAME or peer.NAME
+    /// all, caps, key.NAME, client.NAME or peer.NAME
     scope: Scope,
     /// A note for the operators
     #[arg(long, default_value = "no reason was given")]

@@ -4,11 +4,15 @@ use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 use twinsign_core::api::parse_hex;
+use twinsign_core::key::Path;
 
 const MAX_LINE_BYTES: usize = 4096;
 
+/// A hash, and its own path if it has one.
+pub type Listed = ([u8; 32], Option<Path>);
+
 pub enum Line {
-    Hash([u8; 32]),
+    Hash(Listed),
     /// A title or column name above the first hash, by its line number.
     Header(u64),
 }
@@ -19,6 +23,7 @@ pub struct HashList<R> {
     line_number: u64,
     seen_hash: bool,
     seen_header: bool,
+    has_paths: Option<bool>,
 }
 
 impl<R: Read> HashList<R> {
@@ -29,6 +34,7 @@ impl<R: Read> HashList<R> {
             line_number: 0,
             seen_hash: false,
             seen_header: false,
+            has_paths: None,
         }
     }
 
@@ -61,9 +67,7 @@ impl<R: Read> HashList<R> {
                 );
                 return Ok(None);
             };
-            // What editors and spreadsheets put around a single column.
-            let text =
-                line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"',;".contains(c));
+            let text = line.trim_matches(is_padding);
             if text.is_empty() || text.starts_with('#') {
                 continue;
             }
@@ -72,9 +76,31 @@ impl<R: Read> HashList<R> {
                 return Ok(Some(Line::Header(self.line_number)));
             }
             self.seen_hash = true;
-            return Ok(Some(Line::Hash(parse_hex("a hash", text)?)));
+            // Only with its m, so that no other column passes for a path. A ' after it hardens it.
+            let columns = line.trim_start_matches(is_padding).split_once(is_padding);
+            let trim_path = |rest| {
+                str::trim_start_matches(rest, is_padding)
+                    .trim_end_matches(|c| c != '\'' && is_padding(c))
+            };
+            let (hash, path) = match columns.map(|(hash, rest)| (hash, trim_path(rest))) {
+                Some((hash, path)) if path.starts_with(['m', 'M']) => (hash, Some(path.parse()?)),
+                _ => (text, None),
+            };
+            let hash = parse_hex("a hash", hash)?;
+            // An empty cell must not mean the root key.
+            let has_paths = *self.has_paths.get_or_insert(path.is_some());
+            ensure!(
+                has_paths == path.is_some(),
+                "every hash needs a path, or none; the root's is m"
+            );
+            return Ok(Some(Line::Hash((hash, path))));
         }
     }
+}
+
+/// What editors and spreadsheets put around a column.
+fn is_padding(c: char) -> bool {
+    c.is_whitespace() || "\u{feff}\"',;".contains(c)
 }
 
 /// Words, with nothing in them that could be a mistyped hash. That must be an error, because
@@ -84,6 +110,7 @@ fn is_header(text: &str) -> bool {
     text.len() < 60
         && !text.to_ascii_lowercase().starts_with("0x")
         && text.contains(|c: char| c.is_alphabetic() && !c.is_ascii_hexdigit())
+        && text.parse::<Path>().is_err()
         && longest_hex_run <= Some(8)
 }
 
@@ -101,7 +128,7 @@ mod tests {
 
     fn read(text: impl AsRef<[u8]>) -> Result<Vec<[u8; 32]>> {
         let hashes = HashList::new(text.as_ref()).filter_map(|line| match line {
-            Ok(Line::Hash(hash)) => Some(Ok(hash)),
+            Ok(Line::Hash((hash, _))) => Some(Ok(hash)),
             Ok(Line::Header(_)) => None,
             Err(error) => Some(Err(error)),
         });
@@ -121,6 +148,29 @@ mod tests {
         ] {
             assert_eq!(read(&text).unwrap(), [[0xab; 32], [0x0c; 32]], "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_line_may_have_a_path() {
+        let path_in = |line: String| match HashList::new(line.as_bytes()).next().unwrap() {
+            Ok(Line::Hash((_, path))) => path.unwrap().to_string(),
+            other => format!("{:#}", other.err().unwrap()),
+        };
+        let hash = "ab".repeat(32);
+        for line in [
+            format!("{hash} m/0/7"),
+            format!("\"{hash}\",\"M/0/7\"\r\n"),
+            format!("{hash};\tm/0/7"),
+        ] {
+            assert_eq!(path_in(line), "m/0/7");
+        }
+        for path in ["m/44'/0", "m/0/7'", "m/0/7',"] {
+            assert!(path_in(format!("{hash},{path}")).contains("hardened"));
+        }
+        assert!(path_in(",m/0/7".into()).contains("not a hex digit"));
+        let gap = format!("{hash},m/1\n{hash},\n");
+        assert!(HashList::new(gap.as_bytes()).nth(1).unwrap().is_err());
+        assert!(path_in(format!("{hash},7")).contains("not a hex digit"));
     }
 
     #[test]

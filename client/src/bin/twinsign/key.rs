@@ -7,15 +7,14 @@ use tonic::Code;
 use twinsign_client::files::open;
 use twinsign_client::process::date;
 use twinsign_client::{
-    Client, CurveId, Key, KeyKind, KeySpec, KeyState, MtaId, Name, Path, PrivateKey, RequestId,
-    Scheme, new_request_id,
+    BitcoinNetwork, Client, CurveId, Key, KeyKind, KeySpec, KeyState, MtaId, Name, Path,
+    PrivateKey, RequestId, Scheme, new_request_id,
 };
 use zeroize::Zeroizing;
 
-use crate::Context;
-use crate::output::write_lines;
 use crate::progress::watch_first_refill;
 use crate::renew::{self, Which};
+use crate::{Context, addresses};
 
 /// What is fixed when a key is created.
 #[derive(Clone, Copy, clap::Args)]
@@ -64,16 +63,8 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         request_id: Option<RequestId>,
     },
-    /// Show a key that two parties vouch for
-    Show {
-        name: Name,
-        /// Show the derived key at this path, such as m/0/7
-        #[arg(long, default_value = "m")]
-        path: Path,
-        /// Print only the public key, as PEM
-        #[arg(long, conflicts_with = "json")]
-        pem: bool,
-    },
+    /// Show a key that two parties vouch for, with its addresses
+    Show(addresses::Args),
     /// List the keys: name, curve, kind, state, public key and presignatures
     List,
     /// Give every party a new share. The public key and the addresses stay
@@ -130,13 +121,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             let id = request_id.unwrap_or_else(new_request_id);
             show_new(among.apply(&client)?.create_key(&name, spec.into(), id).await?).await
         }
-        Command::Show { name, path, pem: true } => {
-            let pem = client.get_key(&name).await?.info.derive(&path)?.pem();
-            write_lines(pem.context("the public key is no point")?.lines().map(Into::into))
-        }
-        Command::Show { name, path, pem: false } => {
-            output.record(describe(&client.get_key(&name).await?, &path)?)
-        }
+        Command::Show(args) => addresses::show(&client, output, args).await,
         Command::List => {
             let columns = ["name", "curve", "signs", "state", "public_key", "presignatures"];
             let unvouched = for_each_page(&client, async |keys| {
@@ -214,7 +199,12 @@ fn read_private_key(file: &std::path::Path, curve: CurveId) -> Result<PrivateKey
     PrivateKey::parse(&text, curve).context("cannot import the key")
 }
 
-pub fn describe(Key { info, presignatures, deletable_at, .. }: &Key, path: &Path) -> Result<Value> {
+pub fn describe(key: &Key, path: &Path) -> Result<Value> {
+    describe_on(key, path, BitcoinNetwork::default())
+}
+
+pub fn describe_on(key: &Key, path: &Path, network: BitcoinNetwork) -> Result<Value> {
+    let Key { info, presignatures, deletable_at, .. } = key;
     let derived = info.derive(path)?;
     let mut record = json!({
         "name": info.name.as_str(),
@@ -230,12 +220,11 @@ pub fn describe(Key { info, presignatures, deletable_at, .. }: &Key, path: &Path
     });
     if let Some(xpub) = derived.xpub() {
         record["xpub"] = xpub.into();
+        record["root_fingerprint"] = twinsign_chains::fingerprint(&info.public_key).into();
     } else if let Some(chain_code) = derived.chain_code() {
         record["chain_code"] = hex::encode(chain_code).into();
     }
-    if let Some(address) = derived.ethereum_address() {
-        record["ethereum_address"] = address.into();
-    }
+    addresses::add_addresses(&mut record, &derived, network);
     if let Some(time) = deletable_at {
         record["deletable_at"] = date(*time).into();
     }

@@ -1,5 +1,6 @@
 //! The `twinsign` command.
 
+mod addresses;
 mod audit;
 mod bench;
 mod enrol;
@@ -12,6 +13,7 @@ mod progress;
 mod renew;
 mod sign;
 mod status;
+mod transaction;
 mod verify;
 
 use std::net::SocketAddr;
@@ -67,7 +69,7 @@ enum Command {
     /// Create, import, show, refresh and retire keys
     #[command(subcommand)]
     Key(key::Command),
-    /// Sign a hash, a file of hashes, or a message
+    /// Sign a hash, a file of hashes, a message, a transaction or a PSBT
     Sign(sign::Args),
     /// Check a signature
     Verify(verify::Args),
@@ -80,11 +82,14 @@ enum Command {
     Audit(audit::Command),
     /// Measure latency and the sustained signing rate, with a key named bench-CURVE-KIND-MTA
     Bench(bench::Args),
-    /// Serve the API to grpcurl and plain generated stubs, making approvals for them
+    /// Serve grpcurl, plain generated stubs and AWS KMS clients, making approvals for them
     Gateway {
         /// Listen here, not where the config says
         #[arg(long, value_name = "IP:PORT")]
         listen: Option<SocketAddr>,
+        /// Also speak AWS KMS here, whatever the config says
+        #[arg(long, value_name = "IP:PORT")]
+        kms: Option<SocketAddr>,
     },
     #[command(flatten)]
     Enrol(enrol::Command),
@@ -151,18 +156,29 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Freeze(args) => freeze::run(&context, args).await,
         Command::Audit(command) => audit::run(&context, command).await,
         Command::Bench(args) => bench::run(&context, args).await,
-        Command::Gateway { listen } => gateway(&context, listen).await,
+        Command::Gateway { listen, kms } => gateway(&context, listen, kms).await,
         Command::Enrol(command) => enrol::run(&context, command),
         Command::Completions { shell } => Ok(process::print_completions(shell, Cli::command())?),
     }
 }
 
-async fn gateway(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
+async fn gateway(
+    context: &Context,
+    listen: Option<SocketAddr>,
+    kms: Option<SocketAddr>,
+) -> Result<()> {
     let config = context.config()?;
     let section = config.gateway.as_ref().context("the config has no [gateway] section")?;
-    let gateway = Gateway::new(&config)?;
+    let kms = match kms.or(section.kms.as_ref().and_then(|kms| kms.listen)) {
+        Some(address) => Some(process::listen(address).await?),
+        None => None,
+    };
+    let kms_address = kms.as_ref().map(|listener| listener.local_addr()).transpose()?;
+    let gateway = Gateway::new(&config, kms)?;
     let (address, shutdown) = (listen.unwrap_or(section.listen), process::shutdown_signal()?);
     let listener = process::listen(address).await?;
-    context.output.record(serde_json::json!({ "listening": listener.local_addr()? }))?;
+    context
+        .output
+        .record(serde_json::json!({ "listening": listener.local_addr()?, "kms": kms_address }))?;
     Ok(gateway.serve(listener, shutdown).await?)
 }

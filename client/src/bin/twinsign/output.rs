@@ -41,6 +41,12 @@ impl Output {
 
 fn plain(value: &Value) -> String {
     match value {
+        // Hex and base64 are our own results, which must not be cut short.
+        Value::String(text)
+            if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)) =>
+        {
+            text.clone()
+        }
         Value::String(text) => printable(text),
         Value::Array(values) if values.is_empty() => "none".into(),
         Value::Array(values) => values.iter().map(plain).collect::<Vec<_>>().join(", "),

@@ -40,11 +40,14 @@ impl PayloadArgs {
     }
 }
 
-fn read_message(file: &Path) -> Result<Vec<u8>> {
+pub fn read_message(file: &Path) -> Result<Vec<u8>> {
     const LIMIT: usize = SignRequest::MAX_MESSAGE_BYTES;
     let mut message = Vec::new();
     let read = open(file)?.take(LIMIT as u64 + 1).read_to_end(&mut message);
     read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(message.len() <= LIMIT, "a message may have {LIMIT} bytes; hash a larger one yourself");
+    ensure!(
+        message.len() <= LIMIT,
+        "a message or a transaction may have {LIMIT} bytes; hash a larger one yourself"
+    );
     Ok(message)
 }

@@ -9,9 +9,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use twinsign_client::files::{is_stdin, open};
 use twinsign_client::{Client, Item, KeySpec, Name, RequestId, Signed, new_request_id};
 
-use crate::Context;
-use crate::hash_list::{HashList, Line};
+use crate::hash_list::{HashList, Line, Listed};
 use crate::payload::PayloadArgs;
+use crate::{Context, transaction};
 
 /// Part of the documented meaning of `--request-id`.
 const BATCH_LEN: usize = 256;
@@ -22,14 +22,16 @@ const BATCHES_IN_FLIGHT: usize = 4;
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("payload").required(true),
-    override_usage = "twinsign sign [OPTIONS] <NAME> <HASH|--hashes <FILE>|--message <FILE>>"
+    override_usage = "twinsign sign [OPTIONS] <NAME> <HASH|--hashes <FILE>|--message <FILE>|--ethereum-… <FILE>|--psbt <FILE>>"
 )]
 pub struct Args {
     /// The key
     name: Name,
     #[command(flatten)]
     payload: PayloadArgs,
-    /// A file with one hash on each line; - for stdin. Prints a line for each, in order:
+    #[command(flatten)]
+    transaction: transaction::Args,
+    /// A file with one hash on each line, and after it any path; - for stdin. Prints a line for each, in order:
     /// digest, compact signature, recovery id and DER
     #[arg(long, value_name = "FILE", group = "payload", conflicts_with = "hash")]
     hashes: Option<PathBuf>,
@@ -45,10 +47,16 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     if let Some(file) = &args.hashes {
         return sign_list(context, &args, file).await;
     }
-    let (item, client) = (args.payload.item()?, connect(context, &args).await?);
-    let id = args.request_id.unwrap_or_else(new_request_id);
-    let signed = client.sign(&args.name, item, id.clone()).await;
-    context.output.record(describe(&signed.with_context(|| format!("request {id}"))?))
+    let item = match args.transaction.payload()? {
+        Some(payload) => Item { path: args.payload.path.clone(), payload },
+        None => args.payload.item()?,
+    };
+    let (client, id) =
+        (connect(context, &args).await?, args.request_id.unwrap_or_else(new_request_id));
+    let signed = client.sign_items(&args.name, vec![item], id.clone()).await;
+    context
+        .output
+        .record(args.transaction.describe(&signed.with_context(|| format!("request {id}"))?)?)
 }
 
 async fn connect(context: &Context, args: &Args) -> Result<Client> {
@@ -75,11 +83,12 @@ async fn sign_list(context: &Context, args: &Args, file: &Path) -> Result<()> {
         Some(_) => hashes.chunks(batch_len).left_stream(),
         None => hashes.ready_chunks(batch_len).right_stream(),
     };
-    let sign = |(index, lines): (usize, Vec<Result<[u8; 32]>>)| {
+    let sign = |(index, lines): (usize, Vec<Result<Listed>>)| {
         let (mut items, mut bad_line) = (Vec::new(), None);
         for line in lines {
             match line {
-                Ok(hash) => items.push(Item::hash(hash).at(args.payload.path.clone())),
+                Ok((hash, path)) => items
+                    .push(Item::hash(hash).at(path.unwrap_or_else(|| args.payload.path.clone()))),
                 Err(error) => bad_line = Some(error.context(source.clone())),
             }
         }
@@ -123,7 +132,7 @@ fn count_hashes(file: &Path) -> Result<u64> {
 fn read_hashes(
     file: &Path,
     progress: ProgressBar,
-) -> Result<impl Stream<Item = Result<[u8; 32]>> + use<>> {
+) -> Result<impl Stream<Item = Result<Listed>> + use<>> {
     let (sender, receiver) = mpsc::channel(BATCH_LEN * BATCHES_IN_FLIGHT);
     let list = HashList::new(open(file)?);
     std::thread::spawn(move || {
@@ -157,7 +166,7 @@ fn progress_bar(total: Option<u64>) -> Result<ProgressBar> {
     Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }
 
-fn describe(Signed { digest, signature }: &Signed) -> Value {
+pub fn describe(Signed { digest, signature }: &Signed) -> Value {
     json!({
         "digest": hex::encode(digest),
         "r": hex::encode(signature.r),

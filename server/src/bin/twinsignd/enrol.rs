@@ -146,7 +146,16 @@ fn client(command: ClientCommand) -> Result<()> {
         }
         ClientCommand::List(arg) => arg.load()?.clients.iter().try_for_each(|client| {
             let grants: Vec<_> = client.grants.iter().map(ToString::to_string).collect();
-            print(format_args!("{} {} {}", client.name, client.identity_key, grants.join("; ")))
+            let policies = match client.policies.len() {
+                0 => String::new(),
+                count => format!(", under {count} policies"),
+            };
+            print(format_args!(
+                "{} {} {}{policies}",
+                client.name,
+                client.identity_key,
+                grants.join("; ")
+            ))
         }),
     }
 }

@@ -45,7 +45,7 @@ enum Command {
     Reload(ConfigArg),
     /// Make the running daemon refuse, until you unfreeze it
     Freeze {
-        /// all, key.NAME, peer.NAME or client.NAME
+        /// all, caps, key.NAME, peer.NAME or client.NAME
         scope: Scope,
         /// A note for whoever finds the freeze
         #[arg(long, default_value = "by the operator")]
@@ -55,7 +55,7 @@ enum Command {
     },
     /// Lift a freeze
     Unfreeze {
-        /// all, key.NAME, peer.NAME or client.NAME
+        /// all, caps, key.NAME, peer.NAME or client.NAME
         scope: Scope,
         #[command(flatten)]
         config: ConfigArg,

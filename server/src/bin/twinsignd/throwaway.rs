@@ -21,6 +21,7 @@ use crate::print;
 struct Pair {
     layout: Layout,
     plan: Plan,
+    kms_port: u16,
     client: Client,
     /// In the order in which they stop: each before the one that it calls.
     servers: Vec<(CancellationToken, JoinHandle<Result<()>>)>,
@@ -45,7 +46,9 @@ impl Pair {
         layout.create_local(&plan)?;
 
         let config = twinsign_client::config::Config::load(&layout.client_config())?;
-        let gateway = Gateway::new(&config)?;
+        let kms_listener = bind().await?;
+        let kms_port = kms_listener.local_addr()?.port();
+        let gateway = Gateway::new(&config, Some(kms_listener))?;
         let stop = CancellationToken::new();
         let serve = gateway.serve(gateway_listener, stop.clone().cancelled_owned());
         let mut servers = vec![(stop, tokio::spawn(async { Ok(serve.await?) }))];
@@ -66,7 +69,7 @@ impl Pair {
         {
             ensure!(start.elapsed().as_secs() < 30, "the pair did not come up: {}", status.problem);
         }
-        Ok(Self { layout, plan, client, servers, _dir: dir })
+        Ok(Self { layout, plan, kms_port, client, servers, _dir: dir })
     }
 
     async fn stop(self) -> Result<()> {
@@ -92,6 +95,11 @@ pub async fn dev() -> Result<()> {
             "ca": caller.join("gateway-ca.pem"),
             "certificate": caller.join("tls.pem"),
             "key": caller.join("tls.key"),
+        },
+        "kms": {
+            "endpoint": format!("https://127.0.0.1:{}", pair.kms_port),
+            "ca": caller.join("gateway-ca.pem"),
+            "credentials": caller.join("aws-credentials"),
         },
     }))?;
     shutdown.await;

@@ -64,7 +64,11 @@ fn facts_of(status: &Status) -> BTreeMap<(&'static str, &str), String> {
     let clients = status.clients.iter().map(|client| {
         let rights =
             format!("{}, as {}", client.grants.join(", "), hex::encode(&client.identity_key));
-        (("client", &*client.name), rights)
+        let policies = Some(&client.policy_hash).filter(|hash| !hash.is_empty());
+        (
+            ("client", &*client.name),
+            policies.map_or(rights.clone(), |hash| format!("{rights}, under policies {hash}")),
+        )
     });
     let keys = status.keys.iter().map(|key| {
         (("key", &*key.name), format!("{} in epoch {}", state_of(key), hex::encode(&key.epoch)))
