@@ -87,3 +87,20 @@ async fn a_database_that_is_copied_back_does_not_refill_the_cap_unnoticed() {
     pair.restart_all().await;
     submit(&pair.client(), &key, transfer(1)).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_party_that_is_restored_from_backups_waits_for_its_operator() {
+    let (mut pair, key) = capped(100).await;
+    pair.p2.stop().await;
+    for lost in ["data", "guard"] {
+        std::fs::remove_dir_all(pair.p2.dir.join(lost)).unwrap();
+    }
+    succeeded(pair.p2.restore(&pair.p2.backup_identity(), &pair.p2.backup_dir(), &[]).await);
+    pair.restart_all().await;
+    assert!(pair.p2.freezes().await.contains("restored from backups"));
+    assert_refused(
+        submit(&pair.client(), &key, transfer(1)).await,
+        Code::FailedPrecondition,
+        "`caps` is frozen",
+    );
+}

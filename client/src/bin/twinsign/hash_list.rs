@@ -110,7 +110,7 @@ fn is_header(text: &str) -> bool {
     text.len() < 60
         && !text.to_ascii_lowercase().starts_with("0x")
         && text.contains(|c: char| c.is_alphabetic() && !c.is_ascii_hexdigit())
-        && text.parse::<Path>().is_err()
+        && !text.split(is_padding).any(|cell| cell.contains("m/") && cell.parse::<Path>().is_ok())
         && longest_hex_run <= Some(8)
 }
 
@@ -167,7 +167,9 @@ mod tests {
         for path in ["m/44'/0", "m/0/7'", "m/0/7',"] {
             assert!(path_in(format!("{hash},{path}")).contains("hardened"));
         }
-        assert!(path_in(",m/0/7".into()).contains("not a hex digit"));
+        for no_hash in [",m/0/7", "pending,m/0/7"] {
+            assert!(path_in(no_hash.into()).contains("not a hex digit"));
+        }
         let gap = format!("{hash},m/1\n{hash},\n");
         assert!(HashList::new(gap.as_bytes()).nth(1).unwrap().is_err());
         assert!(path_in(format!("{hash},7")).contains("not a hex digit"));
