@@ -36,7 +36,7 @@ fn transaction() -> Item {
 
 #[tokio::main]
 pub async fn measure(cli: &Path) -> Result<()> {
-    let (mut open, guarded) = (Deployment::start(2)?, Deployment::start_with(2, POLICY)?);
+    let (mut open, guarded) = (Deployment::for_turns(2, "")?, Deployment::for_turns(2, POLICY)?);
     let (signer, capped) = (Signer::new(&open).await?, Signer::new(&guarded).await?);
     let (grpc, kms) = gateway::start(cli, &mut open).await?;
     let ways = [

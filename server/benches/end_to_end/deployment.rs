@@ -16,11 +16,16 @@ pub struct Deployment {
 
 impl Deployment {
     pub fn start(parties: usize) -> Result<Self> {
-        Self::start_with(parties, "")
+        Self::start_with(parties, "", &[])
+    }
+
+    /// With a pool that runs dry at once, so that a short turn shows the sustained rate.
+    pub fn for_turns(parties: usize, appendix: &str) -> Result<Self> {
+        Self::start_with(parties, appendix, &[("TWINSIGND_POOL_MAX", "512")])
     }
 
     /// `appendix` goes at the end of each daemon's config.
-    pub fn start_with(parties: usize, appendix: &str) -> Result<Self> {
+    fn start_with(parties: usize, appendix: &str, env: &[(&str, &str)]) -> Result<Self> {
         static NEXT_PORT: AtomicU16 = AtomicU16::new(18_000);
         // On the real disk, so that commits cost what they do in production.
         let (dir, witnesses) =
@@ -39,6 +44,7 @@ impl Deployment {
             Command::new(TWINSIGND)
                 .args(["serve", "--config"])
                 .arg(config)
+                .envs(env.iter().copied())
                 .stderr(Stdio::null())
                 .spawn()
         };

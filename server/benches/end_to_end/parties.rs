@@ -10,7 +10,7 @@ use crate::load::{Signer, bare_hash, compare, load};
 
 #[tokio::main]
 pub async fn measure() -> Result<()> {
-    let (two, three) = (Deployment::start(2)?, Deployment::start(3)?);
+    let (two, three) = (Deployment::for_turns(2, "")?, Deployment::for_turns(3, "")?);
     let (pair, trio) = (Signer::new(&two).await?, Signer::new(&three).await?);
     compare(&pair, &[("2-of-3", &trio, trio.signing(bare_hash))]).await?;
     drop((two, three));
